@@ -1,0 +1,1 @@
+"""The edge box: from Nexmon captures to published positions."""

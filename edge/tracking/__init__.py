@@ -1,0 +1,1 @@
+"""From heat maps to positions, zones and receiver health."""

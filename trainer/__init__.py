@@ -1,0 +1,1 @@
+"""The workstation: scans, training, evaluation and the simulator."""

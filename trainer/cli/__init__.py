@@ -1,0 +1,9 @@
+"""The `trainer` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from edge.cli.shell import new_app, run_app
+
+app = new_app("Learn a site and make a bundle for its edge box. Start with: trainer simulate my-site")
+
+
+def main() -> None:
+    run_app(app)
