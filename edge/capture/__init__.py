@@ -1,0 +1,1 @@
+"""From the receivers to the locator: `edge capture`, and the client that reads it."""

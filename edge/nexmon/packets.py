@@ -1,0 +1,205 @@
+"""Nexmon payloads whose samples are not decoded yet, so that choosing among them is cheap."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge.arrays import Array, Bools, Complexes, Floats, Ints
+from edge.nexmon.channel import Channel
+from edge.nexmon.headers import HEADER, MAGIC, SAMPLES_OFFSET, TONE_COUNT, read_headers
+from edge.nexmon.rows import RowIndex, gather
+from edge.nexmon.samples import CHIP_BY_CODE, CHIPS, pack, unpack
+
+# Samples decoded at a time: the temporaries of one batch stay in the processor's cache.
+_BATCH_SAMPLES = 1 << 15
+_RSSI_DBM = np.array([np.nan] * 128 + list(range(-128, 0)), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Packets:
+    """CSI datagrams of one receiver, in order of arrival.
+
+    `buffer` also holds whatever lay between them, strangers' datagrams included. Only rows may be stored or sent.
+    """
+
+    buffer: bytes
+    start: Ints
+    length: Ints
+    time_s: Floats
+    headers: Array
+
+    @staticmethod
+    def find(buffer: bytes, start: Ints, length: Ints, time_s: Floats) -> "Packets":
+        """Those of these UDP payloads that are CSI. Each must lie inside `buffer`."""
+        plausible = TONE_COUNT.take(length)
+        if np.count_nonzero(plausible) < len(start):
+            rows = plausible.nonzero()
+            start, length, time_s = start[rows], length[rows], time_s[rows]
+        headers, is_csi = read_headers(buffer, start, length)
+        return Packets(buffer, start, length, time_s, headers).where(is_csi)
+
+    @staticmethod
+    def join(parts: Sequence["Packets"]) -> "Packets":
+        """All the rows of `parts`, in order."""
+        parts = [part for part in parts if len(part)]
+        if len(parts) < 2:
+            return parts[0] if parts else NO_PACKETS
+        pieces, starts, size = [], [], 0
+        for part in parts:
+            first, end = int(part.start.min()), int((part.start + part.length).max())
+            pieces.append(memoryview(part.buffer)[first:end])
+            starts.append(part.start + (size - first))
+            size += end - first
+        return Packets(
+            b"".join(pieces),
+            np.concatenate(starts),
+            np.concatenate([part.length for part in parts]),
+            np.concatenate([part.time_s for part in parts]),
+            np.frombuffer(b"".join(part.headers.view("V18").tobytes() for part in parts), HEADER),
+        )
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, index: RowIndex) -> "Packets":
+        rows = np.arange(len(self))[index]
+        return Packets(self.buffer, self.start[rows], self.length[rows], self.time_s[rows], self.headers.take(rows))
+
+    def where(self, keep: Bools) -> "Packets":
+        """As `packets[keep]`, and free when every row is kept."""
+        return self if np.count_nonzero(keep) == len(keep) else self[keep]
+
+    def sent_by(self, macs: Collection[int]) -> "Packets":
+        """The rows of these transmitters."""
+        if not len(macs):
+            return NO_PACKETS
+        wanted, mac = np.array(sorted(macs), np.uint64), self.mac
+        return self.where(wanted.take(wanted.searchsorted(mac), mode="clip") == mac)
+
+    def stamped(self, time_s: ArrayLike) -> "Packets":
+        """The same rows with other times: one for all, or one each."""
+        return Packets(self.buffer, self.start, self.length, np.full(len(self), time_s, np.float64), self.headers)
+
+    @property
+    def mac(self) -> Ints:
+        """The transmitter, uint64."""
+        mac: Ints = self.headers["ends_with_mac"] & 0xFFFF_FFFF_FFFF
+        return mac
+
+    @property
+    def sequence(self) -> Ints:
+        """The 802.11 sequence number; it repeats and wraps, so it does not name a frame."""
+        sequence: Ints = self.headers["sequence_control"] >> 4
+        return sequence
+
+    @property
+    def chain(self) -> Ints:
+        """8 * stream + core. The 4366c0 writes it into one byte and the other chips into the other."""
+        chain: Ints = (self.headers["chain_low"] | self.headers["chain_high"]) & 0x3F
+        return chain
+
+    @property
+    def core(self) -> Ints:
+        """The receive chain."""
+        return self.chain & 7
+
+    @property
+    def stream(self) -> Ints:
+        """The transmitter's spatial stream."""
+        return self.chain >> 3
+
+    @property
+    def rssi_dbm(self) -> Floats:
+        """float32; NaN where the firmware gives none (0, or header A's +17)."""
+        return _RSSI_DBM.take(self.headers["rssi"])
+
+    @property
+    def frame_control(self) -> Ints:
+        """The frame's first byte, such as 0x80 for a beacon; 0 where the firmware does not say."""
+        word = self.headers["second_magic"]
+        return np.where(word == MAGIC, 0, word >> 8)
+
+    @property
+    def chanspec(self) -> Ints:
+        """The channel that the receiver listened on."""
+        return self.headers["chanspec"]
+
+    @property
+    def tone_count(self) -> Ints:
+        """Sample slots: 64, 128 or 256."""
+        return TONE_COUNT.take(self.length)
+
+    def decode_into(self, out: Complexes, *, unmirror: bool = False) -> None:
+        """Write the samples, lowest to highest tone, into (n, N) complex64.
+
+        Datagrams of fewer than N tones are centred between zeros. `unmirror` swaps the parts of header A's int16
+        samples, which that firmware stores imaginary first.
+        """
+        codes, tones = self.headers["chip"], self.tone_count
+        if np.count_nonzero(codes != codes[:1]) or np.count_nonzero(tones != out.shape[1]):
+            self._decode_mixed(out, unmirror)
+        elif len(self):
+            self._decode_alike(out, unmirror)
+
+    def _decode_mixed(self, out: Complexes, unmirror: bool) -> None:
+        kind = self.headers["chip"].astype(np.int64) << 16 | self.tone_count
+        out[...] = 0
+        for one_kind in np.unique(kind).tolist():
+            rows, tones = np.flatnonzero(kind == one_kind), one_kind & 0xFFFF
+            samples = np.empty((len(rows), tones), np.complex64)
+            self[rows]._decode_alike(samples, unmirror)
+            margin = (out.shape[1] - tones) // 2
+            out[rows, margin : margin + tones] = samples
+
+    def _decode_alike(self, out: Complexes, unmirror: bool) -> None:
+        chip, tones = CHIP_BY_CODE[int(self.headers["chip"][0])], out.shape[1]
+        # Slots are in FFT order, so gathering the second half first sorts the tones for free.
+        halves = np.empty((len(self), 2), np.int64)
+        halves[:, 1] = self.start + SAMPLES_OFFSET.take(self.length)
+        halves[:, 0] = halves[:, 1] + 2 * tones
+        half, step = np.dtype(f"V{2 * tones}"), _BATCH_SAMPLES // tones
+        for row in range(0, len(self), step):
+            unpack(gather(self.buffer, halves[row : row + step], half).view("<i4"), chip, out[row : row + step])
+        if unmirror and not chip.exponent_bits and np.count_nonzero(old := self.headers["second_magic"] == MAGIC):
+            out[old] = 1j * out[old].conj()
+
+
+NO_PACKETS = Packets(b"", np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0, HEADER))
+
+
+def encode_packets(
+    csi: Complexes,
+    *,
+    time_s: ArrayLike,
+    mac: ArrayLike,
+    sequence: ArrayLike,
+    core: ArrayLike,
+    rssi_dbm: ArrayLike,
+    channel: Channel,
+    chip: str,
+    frame_control: ArrayLike = 0,
+) -> Packets:
+    """The datagrams that today's firmware would send for these samples, all of stream 0.
+
+    Args:
+        csi: (n, N) lowest to highest tone, in chip units. The int16 chips round to whole numbers, so scale a peak to
+            about 1000; the 4366c0 keeps 11 bits of anything from 1e-6 to 1e12.
+        time_s, mac, sequence, core, rssi_dbm, frame_control: (n,) or one for all. An RSSI of NaN or 0 is unknown.
+    """
+    count, length = len(csi), HEADER.itemsize + 4 * channel.tone_count
+    headers = np.zeros(count, HEADER)
+    headers["magic"] = MAGIC
+    headers["ends_with_mac"] = np.asarray(mac, np.uint64) | np.asarray(frame_control, np.uint64) << 48
+    headers["rssi"] = np.rint(np.nan_to_num(np.asarray(rssi_dbm, np.float64))).clip(-128, 0)
+    headers["sequence_control"] = np.asarray(sequence, np.int64) % 4096 << 4
+    headers["chain_high" if chip == "4366c0" else "chain_low"] = core
+    headers["chanspec"] = channel.chanspec
+    headers["chip"] = CHIPS[chip].code
+    words = np.ascontiguousarray(pack(np.fft.ifftshift(csi, axes=1), CHIPS[chip]))
+    payloads = np.hstack([headers.view(np.uint8).reshape(count, HEADER.itemsize), words.view(np.uint8)])
+    if payloads.shape[1] != length:
+        raise ValueError(f"channel {channel} has {channel.tone_count} tones, not {csi.shape[1]}")
+    start = np.arange(count) * length
+    return Packets(payloads.tobytes(), start, np.full(count, length), np.full(count, time_s, np.float64), headers)

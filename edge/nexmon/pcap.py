@@ -1,0 +1,167 @@
+"""Classic pcap and pcapng, parsed as the bytes come; and classic pcap written."""
+
+import struct
+from collections.abc import Callable
+
+import numpy as np
+
+from edge.arrays import Floats, Ints
+from edge.nexmon.packets import NO_PACKETS, Packets
+from edge.nexmon.rows import gather, record
+
+CSI_PORT = 5500
+# Larger than any record that tcpdump writes, and so the most that a damaged length makes us hold.
+MAX_RECORD_BYTES = 1 << 19
+PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1)
+
+_PCAP_FORMS = {
+    b"\xd4\xc3\xb2\xa1": ("<", 1e-6),
+    b"\xa1\xb2\xc3\xd4": (">", 1e-6),
+    b"\x4d\x3c\xb2\xa1": ("<", 1e-9),
+    b"\xa1\xb2\x3c\x4d": (">", 1e-9),
+}
+_PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
+_PCAPNG_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
+_MAX_INTERFACES = 1024
+# Bytes before the IP header: Ethernet, raw IP, Linux cooked v1, raw IPv4, Linux cooked v2.
+_LINK_BYTES = {1: 14, 101: 0, 113: 16, 228: 0, 276: 20}
+_RECORD = {o: record(16, seconds=(0, f"{o}u4"), fraction=(4, f"{o}u4"), size=(8, f"{o}u4")) for o in "<>"}
+_IP_UDP = record(28, version=(0, "u1"), protocol=(9, "u1"), port=(22, ">u2"), udp_length=(24, ">u2"))
+
+
+class CaptureFormatError(ValueError):
+    """The bytes are no capture, or stopped being one."""
+
+
+class NotACaptureError(CaptureFormatError):
+    """The very first bytes are those of something else."""
+
+
+class PcapParser:
+    """Turns the pieces of one pcap or pcapng stream, cut anywhere, into `Packets`."""
+
+    def __init__(self) -> None:
+        self.records = 0
+        self.pending = b""
+        self._parse: Callable[[bytes], tuple[int, Packets]] = self._parse_start
+        self._order = "<"
+        # Per interface: the bytes before the IP header (None if it carries no IP), and the time stamps' unit.
+        self._interfaces: list[tuple[int | None, float]] = []
+
+    def push(self, data: bytes) -> Packets:
+        """The CSI datagrams that `data` completes. After a `CaptureFormatError` the parser is of no further use."""
+        buffer = self.pending + data
+        used, packets = self._parse(buffer)
+        self.pending = buffer[used:]
+        return packets
+
+    def _parse_start(self, buffer: bytes) -> tuple[int, Packets]:
+        if buffer[:4] == _PCAPNG_MAGIC:
+            self._parse = self._parse_blocks
+            return self._parse_blocks(buffer)
+        if len(buffer) >= 4 and buffer[:4] not in _PCAP_FORMS:
+            raise NotACaptureError("this is not a pcap or pcapng capture")
+        if len(buffer) < len(PCAP_HEADER):
+            return 0, NO_PACKETS
+        self._order, tick_s = _PCAP_FORMS[buffer[:4]]
+        link_type = struct.unpack_from(f"{self._order}I", buffer, 20)[0] & 0xFFFF
+        self._interfaces = [(_LINK_BYTES.get(link_type), tick_s)]
+        self._parse = self._parse_records
+        return self._parse_records(buffer, len(PCAP_HEADER))
+
+    def _parse_records(self, buffer: bytes, position: int = 0) -> tuple[int, Packets]:
+        size_at, starts, end = struct.Struct(f"{self._order}8xI").unpack_from, [], len(buffer) - 16
+        while position <= end:
+            (size,) = size_at(buffer, position)
+            if size > MAX_RECORD_BYTES:
+                raise CaptureFormatError(f"the capture is damaged after record {self.records + len(starts)}")
+            if position + size > end:
+                break
+            starts.append(position)
+            position += size + 16
+        self.records += len(starts)
+        link_bytes, tick_s = self._interfaces[0]
+        if link_bytes is None or not starts:
+            return position, NO_PACKETS
+        start = np.array(starts)
+        records = gather(buffer, start, _RECORD[self._order])
+        time_s = records["fraction"] * tick_s + records["seconds"]
+        return position, _find_csi(buffer, start + (16 + link_bytes), start + records["size"] + 16, time_s)
+
+    def _parse_blocks(self, buffer: bytes) -> tuple[int, Packets]:
+        position, found = 0, []
+        while position + 12 <= len(buffer):
+            if buffer.startswith(_PCAPNG_MAGIC, position):
+                self._order = _PCAPNG_ORDERS.get(buffer[position + 8 : position + 12], self._order)
+                self._interfaces = []
+            kind, size = struct.unpack_from(f"{self._order}II", buffer, position)
+            if size % 4 or not 12 <= size <= MAX_RECORD_BYTES or len(self._interfaces) > _MAX_INTERFACES:
+                raise CaptureFormatError(f"the capture is damaged after record {self.records}")
+            if position + size > len(buffer):
+                break
+            if kind == 1 and size >= 20:
+                self._interfaces.append(self._read_interface(buffer[position + 8 : position + size - 4]))
+            elif kind == 6 and size >= 32:
+                self.records += 1
+                interface, high, low, captured = struct.unpack_from(f"{self._order}4I", buffer, position + 8)
+                if interface >= len(self._interfaces) or captured > size - 32:
+                    raise CaptureFormatError(f"the capture is damaged in record {self.records}")
+                link_bytes, tick_s = self._interfaces[interface]
+                if link_bytes is not None:
+                    found.append((position + 28 + link_bytes, position + 28 + captured, (high << 32 | low) * tick_s))
+            position += size
+        if not found:
+            return position, NO_PACKETS
+        ip_start, end, time_s = map(np.array, zip(*found, strict=True))
+        return position, _find_csi(buffer, ip_start, end, time_s)
+
+    def _read_interface(self, body: bytes) -> tuple[int | None, float]:
+        tick_s, position = 1e-6, 8
+        while position + 4 < len(body):
+            option, size, resolution = struct.unpack_from(f"{self._order}HHB", body, position)
+            if option == 9:
+                tick_s = 2.0 ** -(resolution & 0x7F) if resolution & 0x80 else 10.0**-resolution
+            position += 4 + size + -size % 4
+        return _LINK_BYTES.get(struct.unpack_from(f"{self._order}H", body)[0]), tick_s
+
+
+def _find_csi(buffer: bytes, ip_start: Ints, end: Ints, time_s: Floats) -> Packets:
+    """The CSI among records whose IP header would be at `ip_start` and that stop before `end`."""
+    if len(buffer) < _IP_UDP.itemsize:
+        return NO_PACKETS
+    ip = gather(buffer, np.minimum(ip_start, len(buffer) - _IP_UDP.itemsize), _IP_UDP)
+    # Records are often padded, so only the UDP length gives the payload's size. One below 8 wraps, and does not fit.
+    start, length = ip_start + _IP_UDP.itemsize, (ip["udp_length"] - 8).astype(np.int64)
+    keep = (ip["version"] == 0x45) & (ip["protocol"] == 17) & (ip["port"] == CSI_PORT) & (start + length <= end)
+    if np.count_nonzero(keep) < len(keep):
+        start, length, time_s = start[keep], length[keep], time_s[keep]
+    return Packets.find(buffer, start, length, time_s)
+
+
+def _frame_header(length: int) -> bytes:
+    """A record's sizes, and the Ethernet, IP and UDP headers that the firmware puts before a payload."""
+    addresses = bytes([10] * 4 + [255] * 4)
+    checksum = -(0x4500 + length + 28 + 0x0111 + 0x1414) % 0xFFFF
+    return (
+        struct.pack("<II", length + 42, length + 42)
+        + b"\xff\xff\xff\xff\xff\xffNEXMON\x08\x00"
+        + struct.pack(">HHIBBH8s", 0x4500, length + 28, 0, 1, 17, checksum, addresses)
+        + struct.pack(">4H", CSI_PORT, CSI_PORT, length + 8, 0)
+    )
+
+
+def pcap_records(packets: Packets) -> bytes:
+    """The rows as records to put after `PCAP_HEADER`. Payloads are unchanged; times must be Unix times."""
+    lengths, buffer = packets.length.tolist(), memoryview(packets.buffer)
+    frame_headers = {length: _frame_header(length) for length in set(lengths)}
+    seconds, microseconds = np.divmod(np.rint(packets.time_s.clip(0, 2**32 - 1) * 1e6).astype(np.int64), 1_000_000)
+    stamps = (microseconds << 32 | seconds).astype("<i8").view("V8").tolist()
+    pieces: list[bytes | memoryview] = []
+    for stamp, start, length in zip(stamps, packets.start.tolist(), lengths, strict=True):
+        pieces += stamp, frame_headers[length], buffer[start : start + length]
+    return b"".join(pieces)
+
+
+def write_pcap(packets: Packets) -> bytes:
+    """A whole classic pcap file."""
+    return PCAP_HEADER + pcap_records(packets)

@@ -1,0 +1,38 @@
+"""Tables kept as one array per column, and the gather that fills them from bytes."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from edge.arrays import Array, Bools, Floats, Ints
+
+RowIndex = slice | Ints | Bools | Sequence[int]
+
+
+class Rows:
+    """Base of a dataclass whose fields are arrays that share their first axis."""
+
+    time_s: Floats
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+    def __getitem__(self, index: RowIndex | int) -> Self:
+        """The chosen rows. One number gives a table of one row."""
+        rows: Any = [index] if isinstance(index, int | np.integer) else index
+        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
+
+
+def gather(buffer: bytes, offsets: Ints, layout: np.dtype[Any]) -> Array:
+    """Copy one item of `layout` from each byte offset. The result has the shape of `offsets`."""
+    # Plain bytes are copied a whole item at a time; records would go field by field.
+    count = max(len(buffer) - layout.itemsize + 1, 0)
+    every_offset: Array = np.ndarray(count, f"V{layout.itemsize}", buffer, 0, (1,))
+    return every_offset[offsets].view(layout)
+
+
+def record(size: int, /, **fields: tuple[int, str]) -> np.dtype[Any]:
+    """A record of `size` bytes from each field's (offset, format). Fields may overlap."""
+    offsets, formats = zip(*fields.values(), strict=True)
+    return np.dtype({"names": list(fields), "offsets": offsets, "formats": formats, "itemsize": size})

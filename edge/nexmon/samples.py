@@ -1,0 +1,65 @@
+"""The chips' 32-bit sample formats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Complexes, Ints
+
+_SIGN_BIT = np.int32(-(2**31))
+
+
+@dataclass(frozen=True)
+class Chip:
+    """A chip whose samples are two int16 or, if it has exponent bits, packed floats."""
+
+    name: str
+    code: int
+    cores: int
+    magnitude_bits: int = 0
+    exponent_bits: int = 0
+
+
+CHIPS = {
+    chip.name: chip
+    for chip in (
+        Chip("4339", 0x0001, cores=1),
+        Chip("43455c0", 0x0065, cores=1),
+        Chip("4358", 0x0003, cores=2, magnitude_bits=8, exponent_bits=5),
+        Chip("4366c0", 0x006A, cores=4, magnitude_bits=11, exponent_bits=6),
+    )
+}
+# Firmware from before October 2019 writes 0xdead on any chip; the only known capture is a 4358's.
+CHIP_BY_CODE = {chip.code: chip for chip in CHIPS.values()} | {0xDEAD: CHIPS["4358"]}
+
+
+def unpack(words: Ints, chip: Chip, out: Complexes) -> None:
+    """Decode (n, N) int32 words, exactly, into (n, N) complex64."""
+    if not chip.exponent_bits:
+        out.view(np.float32)[...] = words.view("<i2")
+        return
+    # From the top: real sign and magnitude, imaginary sign and magnitude, shared exponent.
+    # Sign and exponent are assembled as the bits of the float32 that the magnitude is multiplied by.
+    exponent = words << (32 - chip.exponent_bits)
+    exponent >>= 9 - chip.exponent_bits
+    exponent += 127 << 23
+    for part, shift in ((out.imag, chip.exponent_bits), (out.real, chip.exponent_bits + chip.magnitude_bits + 1)):
+        magnitude = words >> shift
+        magnitude &= (1 << chip.magnitude_bits) - 1
+        scale = words << (31 - shift - chip.magnitude_bits)
+        scale &= _SIGN_BIT
+        scale |= exponent
+        np.multiply(magnitude.astype(np.float32), scale.view(np.float32), out=part)
+
+
+def pack(csi: Complexes, chip: Chip) -> Ints:
+    """The (n, N) int32 words nearest to (n, N) samples; values beyond the format's range saturate."""
+    parts = np.stack([csi.real, csi.imag], axis=-1)
+    if not chip.exponent_bits:
+        return np.rint(parts).clip(-32767, 32767).astype("<i2").view("<i4")[..., 0]
+    bits, half_range = chip.magnitude_bits, 1 << (chip.exponent_bits - 1)
+    exponent = (np.frexp(np.maximum(abs(csi.real), abs(csi.imag)))[1] - bits).clip(-half_range, half_range - 1)
+    magnitude = np.rint(np.ldexp(abs(parts), -exponent[..., None])).clip(0, (1 << bits) - 1).astype(np.int32)
+    signed = magnitude | (parts < 0).astype(np.int32) << bits
+    words: Ints = (signed[..., 0] << (bits + 1) | signed[..., 1]) << chip.exponent_bits
+    return (words | exponent & (2 * half_range - 1)).astype("<i4")
