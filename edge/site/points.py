@@ -1,0 +1,129 @@
+"""The three tables of coordinates: points.csv, markers.csv and truth.csv."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.errors import UserError
+from edge.site.limits import MAX_POINTS, check_height, check_metres
+from edge.site.names import folder_name, match_key
+from edge.site.tables import Row, read_table
+
+POINTS_FILE = "points.csv"
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+_FORMULA_STARTS = ("=", "+", "-", "@", "#")
+
+
+@dataclass(frozen=True)
+class PointRow:
+    """One row of points.csv. Without a `device`, the survey's first is meant."""
+
+    name: str
+    xy_m: tuple[float, float] | None
+    z_m: float | None = None
+    device: str | None = None
+
+
+def read_points(path: Path, *, need_coordinates: bool = True) -> list[PointRow]:
+    """The points of a table, in its order. Unless coordinates are needed, a row or the file may leave them out."""
+    required = ("point", "x", "y") if need_coordinates else ("point",)
+    rows = read_table(path, required, [name for name in ("x", "y", "z", "device") if name not in required])
+    if not rows:
+        raise UserError(path, "the table has no points", "Add a row for each point.")
+    if len(rows) > MAX_POINTS:
+        raise UserError(path, f"{len(rows)} points are past the limit of {MAX_POINTS} a round", "Use a wider grid.")
+    _check_unique(rows, "point")
+    points = [_point(row, need_coordinates) for row in rows]
+    check_places(path, [point.xy_m for point in points if point.xy_m])
+    return points
+
+
+def points_csv(points: Iterable[PointRow]) -> str:
+    """The text of a points.csv, to the millimetre. The z and device columns are there only if a point has them."""
+    rows = [
+        {
+            "point": _as_text(point.name),
+            "x": f"{point.xy_m[0]:.3f}" if point.xy_m else "",
+            "y": f"{point.xy_m[1]:.3f}" if point.xy_m else "",
+            "z": "" if point.z_m is None else f"{point.z_m:.3f}",
+            "device": _as_text(point.device or ""),
+        }
+        for point in points
+    ]
+    columns = ["point", "x", "y", *(name for name in ("z", "device") if any(row[name] for row in rows))]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def read_markers(path: Path) -> tuple[Floats, Floats]:
+    """The markers' places in the site's frame [m] and in the scan's, each (markers, 3)."""
+    columns = ("x", "y", "z", "scan_x", "scan_y", "scan_z")
+    rows = read_table(path, columns, ["marker"])
+    if len(rows) < 3:
+        raise UserError(path, f"there are {len(rows)} markers", "Give at least three that are not on one line.")
+    _check_unique(rows, "marker")
+    places = np.array([[row.number(column) for column in columns] for row in rows])
+    check_places(path, places[:, :2].tolist())
+    return places[:, :3], places[:, 3:]
+
+
+def read_truth(path: Path) -> Floats:
+    """(rows, 3): time [s], x and y [m], in order of time."""
+    rows = read_table(path, ("time", "x", "y"))
+    if not rows:
+        raise UserError(path, "the table has no rows", "Add the times and places, or delete the file.")
+    places: dict[float, tuple[float, float]] = {}
+    for row in rows:
+        place = row.number("x"), row.number("y")
+        if places.setdefault(row.number("time"), place) != place:
+            raise row.error(
+                f"time {row.text('time')} is given twice, with different places",
+                "If a spreadsheet rounded the times, format that column as numbers with decimals and save it again.",
+            )
+    check_places(path, list(places.values()))
+    return np.array([(time_s, *places[time_s]) for time_s in sorted(places)])
+
+
+def check_places(where: object, places: Sequence[Sequence[float]]) -> None:
+    """Refuse (x, y, ...) places that cannot be metres on one floor."""
+    try:
+        check_metres(places)
+    except ValueError as error:
+        raise UserError(where, str(error), "Give all coordinates in metres, from one origin.") from None
+
+
+def _point(row: Row, need_coordinates: bool) -> PointRow:
+    placed = need_coordinates or row.text("x") or row.text("y")
+    try:
+        return PointRow(
+            name=folder_name(_from_text(row.text("point"))),
+            xy_m=(row.number("x"), row.number("y")) if placed else None,
+            z_m=check_height(row.number("z")) if row.text("z") else None,
+            device=_from_text(row.text("device")) or None,
+        )
+    except ValueError as error:
+        raise row.error(str(error), "Correct the row. A point's name is also that of its folder.") from None
+
+
+def _check_unique(rows: list[Row], column: str) -> None:
+    first_lines: dict[str, int] = {}
+    for row in rows:
+        name = _from_text(row.text(column))
+        if name and (first := first_lines.setdefault(match_key(name), row.line)) != row.line:
+            raise row.error(f"{column} {name!r} is a duplicate of line {first}", "Rename or delete one of the two.")
+
+
+def _as_text(name: str) -> str:
+    return f"'{name}" if name.startswith((*_FORMULA_STARTS, "'")) else name
+
+
+def _from_text(cell: str) -> str:
+    return cell.removeprefix("'")

@@ -1,0 +1,201 @@
+"""site.toml: the channel, receivers, devices, anchors and zones of a site."""
+
+import ipaddress
+import re
+from collections.abc import Callable, MutableMapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from edge.errors import UserError
+from edge.files import write_atomically
+from edge.nexmon import Channel, format_mac, parse_mac
+from edge.settings import Settings, parse_settings, read_settings, read_text
+from edge.site.limits import MAX_AREA_M2, MAX_DEVICES, MAX_RECEIVERS, check_height, check_metres
+from edge.site.names import check_distinct, clean_name, match_key, published_name, topic_name
+
+SITE_FILE = "site.toml"
+# An outline also holds the strip along the walls, which no survey reaches.
+_OUTLINE_MARGIN = 1.25
+
+Corners = tuple[tuple[float, float], ...]
+
+
+def _address(value: object) -> int:
+    if isinstance(value, str):
+        return parse_mac(value.strip())
+    if type(value) is int and 0 <= value < 1 << 48:
+        return value
+    raise ValueError('an address is text in quotes, such as "02:00:00:00:00:01"')
+
+
+def _channel(value: object) -> Channel:
+    return value if isinstance(value, Channel) else Channel.parse("".join(str(value).split()))
+
+
+def _polygon(corners: Corners) -> Corners:
+    if len(set(corners)) < 3:
+        raise ValueError("a polygon needs at least three corners, as in [[0, 0], [4, 0], [4, 3]]")
+    check_metres(corners)
+    import shapely  # slow to import, and many sites draw nothing
+
+    if not shapely.Polygon(corners).is_valid:
+        raise ValueError("the polygon crosses itself or has no area: list its corners in order around the edge")
+    return corners
+
+
+def _outline(corners: Corners) -> Corners:
+    import shapely
+
+    if (area_m2 := shapely.Polygon(corners).area) > MAX_AREA_M2 * _OUTLINE_MARGIN:
+        raise ValueError(f"the floor covers {area_m2:.0f} m², past the limit of {MAX_AREA_M2} m² of surveyed area")
+    return corners
+
+
+def _position(position: tuple[float, ...]) -> tuple[float, ...]:
+    if len(position) not in (2, 3):
+        raise ValueError("a position is [x, y] or [x, y, z], in metres with decimal points")
+    if len(position) == 3:
+        check_height(position[2])
+    return position
+
+
+def _command_word(word: str) -> str:
+    """Hosts and interfaces go to ssh and to a router's shell, where they must stay one plain word."""
+    if not re.fullmatch(r"[\w\[][\w.@:%/\[\]-]*", word.strip(), re.ASCII):
+        raise ValueError(f"{word!r} is not the name of a host or an interface")
+    return word.strip()
+
+
+Address = Annotated[int, PlainValidator(_address), PlainSerializer(format_mac, when_used="json")]
+ChannelSetting = Annotated[Channel, PlainValidator(_channel), PlainSerializer(str, when_used="json")]
+Name = Annotated[str, AfterValidator(published_name)]
+Label = Annotated[str, AfterValidator(clean_name)]
+Polygon = Annotated[Corners, AfterValidator(_polygon)]
+CommandWord = Annotated[str, AfterValidator(_command_word)]
+
+
+class Receiver(Settings):
+    """A Nexmon radio. `position_m` is (x, y) or (x, y, z)."""
+
+    position_m: Annotated[tuple[float, ...], AfterValidator(_position)] | None = None
+    host: CommandWord | None = None
+    kind: Annotated[Literal["router", "pi"], BeforeValidator(lambda kind: str(kind).strip().lower())] = "router"
+    interface: CommandWord | None = None
+
+
+class Device(Settings):
+    """A transmitter to locate. With an `ip`, the box can ping it to keep it transmitting."""
+
+    mac: Address
+    ip: Annotated[str, AfterValidator(lambda text: str(ipaddress.ip_address(text.strip())))] | None = None
+
+
+class Anchor(Settings):
+    """A transmitter that never moves, by which a receiver's antenna phases are kept aligned."""
+
+    mac: Address
+
+
+class Zone(Settings):
+    """A named part of the floor."""
+
+    polygon_m: Polygon
+
+
+class Site(Settings):
+    """The content of site.toml. Its tables keep the order of the file."""
+
+    name: Name
+    channel: ChannelSetting
+    simulated: bool = False
+    device_height_m: Annotated[float, AfterValidator(check_height)] | None = None
+    materials: tuple[Label, ...] = ()
+    outline_m: Annotated[Polygon, AfterValidator(_outline)] | None = None
+    receivers: dict[Name, Receiver]
+    devices: dict[Name, Device] = {}  # noqa: RUF012 (pydantic copies defaults)
+    anchors: dict[Name, Anchor] = {}  # noqa: RUF012
+    zones: dict[Label, Zone] = {}  # noqa: RUF012
+
+    @property
+    def macs(self) -> frozenset[int]:
+        """The addresses of the site's own transmitters. Every other one is a stranger's."""
+        return frozenset([*(d.mac for d in self.devices.values()), *(a.mac for a in self.anchors.values())])
+
+    @property
+    def landmarks_m(self) -> list[tuple[float, ...]]:
+        """The (x, y, ...) of every place that the file names."""
+        receivers = [receiver.position_m for receiver in self.receivers.values() if receiver.position_m]
+        return [*receivers, *(self.outline_m or ()), *(xy for zone in self.zones.values() for xy in zone.polygon_m)]
+
+    @field_validator("receivers", "devices", "anchors", "zones", mode="before")
+    @classmethod
+    def _few_and_distinct(cls, tables: Any, info: ValidationInfo) -> Any:
+        if not isinstance(tables, dict):
+            raise ValueError(f"each needs a table of its own, headed [{info.field_name}.NAME]")
+        limit = MAX_RECEIVERS if info.field_name == "receivers" else MAX_DEVICES
+        if len(tables) > limit:
+            raise ValueError(f"there are {len(tables)}, past the limit of {limit} {info.field_name}")
+        if not tables and info.field_name == "receivers":
+            raise ValueError("a site needs at least one, headed [receivers.NAME]")
+        for key in (topic_name, match_key):
+            check_distinct(map(str, tables), key)
+        return tables
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        check_metres(self.landmarks_m)
+        owners: dict[int, str] = {}
+        named = [(f"devices.{name}", device.mac) for name, device in self.devices.items()]
+        for name, mac in named + [(f"anchors.{name}", anchor.mac) for name, anchor in self.anchors.items()]:
+            if owners.setdefault(mac, name) != name:
+                raise ValueError(f"`{owners[mac]}` and `{name}` have the same address, {format_mac(mac)}")
+        return self
+
+
+def load_site(path: Path | str) -> Site:
+    """Read a site.toml, or the one in a site's folder."""
+    return read_settings(_site_file(Path(path)), Site)
+
+
+def site_toml(site: Site) -> str:
+    """The text of a site.toml, without the keys that have their default."""
+    import tomlkit
+
+    return tomlkit.dumps(site.model_dump(mode="json", exclude_defaults=True))
+
+
+def edit_site(path: Path | str, change: Callable[[MutableMapping[str, Any]], object]) -> Site:
+    """Let `change` edit the file's TOML document in place, and save it with its comments if it is still valid.
+
+    Editors of one file must take turns, as under the state's lock. To enrol a device:
+
+        edit_site(path, lambda document: document.setdefault("devices", {}).update(tag={"mac": "02:00:00:00:00:07"}))
+    """
+    import tomlkit
+
+    file = _site_file(Path(path))
+    before = read_text(file)
+    parse_settings(before, Site, file)
+    document = tomlkit.parse(before)
+    change(document)
+    after = tomlkit.dumps(document)
+    site = parse_settings(after, Site, f"{file} as changed")
+    write_atomically(file, after.encode())
+    return site
+
+
+def _site_file(path: Path) -> Path:
+    file = path / SITE_FILE if path.is_dir() else path
+    if not file.is_file():
+        raise UserError(file, "there is no such file", "Name a folder that holds site.toml; `edge init` drafts one.")
+    return file

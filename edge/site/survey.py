@@ -1,0 +1,143 @@
+"""A survey's folder: where each point is, which device was there, and which files hold its frames."""
+
+import datetime
+import logging
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.errors import UserError
+from edge.files import write_atomically
+from edge.nexmon import Channel, parse_mac
+from edge.settings import Settings, read_settings
+from edge.site.folders import CaptureFinder, named_file, subfolders
+from edge.site.limits import MAX_POINTS
+from edge.site.names import match_key
+from edge.site.points import POINTS_FILE, PointRow, check_places, read_points
+from edge.site.settings import Anchor, ChannelSetting, Device, Name, Site
+
+log = logging.getLogger(__name__)
+
+NOTES_FILE = "survey.toml"
+
+
+class SurveyNotes(Settings):
+    """survey.toml: what was true when a survey was recorded. What it leaves out is taken from site.toml."""
+
+    channel: ChannelSetting | None = None
+    date: datetime.date | None = None
+    devices: dict[Name, Device] | None = None
+    anchors: dict[Name, Anchor] | None = None
+
+    @classmethod
+    def today(cls, site: Site, device: str | None = None) -> "SurveyNotes":
+        """The notes of a survey that starts now, made with one of the site's devices or with any."""
+        devices = {name: Device(mac=each.mac) for name, each in site.devices.items() if device in (None, name)}
+        return cls(channel=site.channel, date=datetime.date.today(), devices=devices, anchors=site.anchors)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point(PointRow):
+    """A surveyed point. `captures` is by receiver, without those that have no file."""
+
+    device: str
+    mac: int
+    captures: dict[str, Path]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`channel` and `anchors` (name to address) are those of the day that it was recorded."""
+
+    folder: Path
+    channel: Channel
+    anchors: dict[str, int]
+    points: tuple[Point, ...]
+    date: datetime.date | None = None
+
+
+def list_rounds(site_folder: Path | str) -> dict[str, Path]:
+    """The surveys in a site's rounds folder by name, oldest first."""
+    folder = named_file(Path(site_folder), "rounds")
+    rounds = subfolders(folder) if folder.is_dir() else []
+    if not rounds:
+        raise UserError(folder, "the site has no rounds", "Put a survey's folder there, such as rounds/round1.")
+    return {unicodedata.normalize("NFC", path.name): path for path in rounds}
+
+
+def read_notes(folder: Path) -> SurveyNotes:
+    """A survey's own notes, which are empty unless it has a survey.toml."""
+    return read_settings(folder / NOTES_FILE, SurveyNotes) if (folder / NOTES_FILE).is_file() else SurveyNotes()
+
+
+def write_notes(folder: Path, notes: SurveyNotes) -> None:
+    import tomlkit
+
+    write_atomically(folder / NOTES_FILE, tomlkit.dumps(notes.model_dump(mode="json", exclude_none=True)).encode())
+
+
+def load_survey(folder: Path | str, site: Site, *, need_coordinates: bool = True) -> Survey:
+    """Find a survey's points and their captures, without reading any.
+
+    Unless coordinates are needed, points.csv may lack them, or be absent: each folder of captures is then a point.
+    """
+    folder = Path(folder)
+    captures = named_file(folder, "captures")
+    if not captures.is_dir():
+        raise UserError(captures, "there is no such folder", "A survey holds captures/<point>/<receiver>.pcap.")
+    table, point_folders = named_file(folder, POINTS_FILE), _point_folders(captures)
+    if need_coordinates or table.exists():
+        rows = read_points(table, need_coordinates=need_coordinates)
+        check_places(f"{table} with the places in site.toml", [*(r.xy_m for r in rows if r.xy_m), *site.landmarks_m])
+    else:
+        rows = [PointRow(path.name, None) for path in point_folders.values()]
+        if len(rows) > MAX_POINTS:
+            raise UserError(captures, f"{len(rows)} points are past the limit of {MAX_POINTS}", "Split the survey.")
+
+    notes, finder, points = read_notes(folder), CaptureFinder(site.receivers), []
+    devices = {match_key(name): (name, device.mac) for name, device in (notes.devices or {}).items()}
+    for name, device in site.devices.items():
+        devices.setdefault(match_key(name), (name, device.mac))
+    for row in rows:
+        path = point_folders.pop(match_key(row.name), captures / row.name)
+        name, mac = _device(row, devices, table)
+        files = finder.captures(path) if path.is_dir() else {}
+        point = unicodedata.normalize("NFC", path.name)
+        points.append(Point(point, row.xy_m, row.z_m, device=name, mac=mac, captures=files))
+    finder.report_unmatched()
+    if unheard := next((point.name for point in points if not point.captures), None):
+        cause = f"no receiver has a capture of point {unheard}"
+        raise UserError(captures / unheard, cause, f"Record the point again, or take it out of {POINTS_FILE}.")
+    if point_folders:
+        names = [path.name for path in point_folders.values()]
+        log.warning("%s: no row for %d of the folders in captures, such as %s: left out", table, len(names), names[0])
+    anchors = {name: anchor.mac for name, anchor in (site.anchors if notes.anchors is None else notes.anchors).items()}
+    return Survey(folder, notes.channel or site.channel, anchors, tuple(points), notes.date)
+
+
+def _point_folders(captures: Path) -> dict[str, Path]:
+    folders: dict[str, Path] = {}
+    for path in subfolders(captures):
+        if (other := folders.setdefault(match_key(path.name), path)) != path:
+            raise UserError(captures, f"{other.name} and {path.name} name the same point", "Rename one of the folders.")
+    if not folders:
+        raise UserError(captures, "there are no points' folders", "A survey holds captures/<point>/<receiver>.pcap.")
+    return folders
+
+
+def _device(row: PointRow, devices: dict[str, tuple[str, int]], table: Path) -> tuple[str, int]:
+    """The name and address of the device at a point. The table may give either."""
+    if not devices:
+        raise UserError(table.parent, "no device is named for this survey", "Add [devices.NAME] with mac to site.toml.")
+    if row.device is None:
+        return next(iter(devices.values()))
+    if match_key(row.device) in devices:
+        return devices[match_key(row.device)]
+    try:
+        return next(device for device in devices.values() if device[1] == parse_mac(row.device))
+    except (StopIteration, ValueError):
+        raise UserError(
+            table,
+            f"point {row.name} names the device {row.device!r}, which is not in site.toml",
+            f"Add it there, or use one of: {', '.join(name for name, _ in devices.values())}.",
+        ) from None
