@@ -1,0 +1,55 @@
+"""The topics of a site, and the JSON sent on them."""
+
+import json
+from functools import lru_cache
+
+from edge.site.names import topic_name
+from edge.tracking.events import Health, Position
+
+to_json = json.JSONEncoder(allow_nan=False, ensure_ascii=False).encode
+_level = lru_cache(maxsize=1024)(topic_name)
+
+
+class Topics:
+    """The names under envcoloc/<site>."""
+
+    def __init__(self, site_name: str) -> None:
+        self.root = f"envcoloc/{topic_name(site_name)}"
+        self.status = f"{self.root}/status"
+        self.health = f"{self.root}/health"
+        self.summary = f"{self.root}/summary"
+
+    def device(self, name: str, leaf: str) -> str:
+        """`leaf` is position, zone, availability or summary."""
+        return f"{self.root}/{_level(name)}/{leaf}"
+
+
+def position_json(position: Position) -> str:
+    """A position message on one line, with lengths to the millimetre."""
+    return to_json(
+        {
+            "device": position.device,
+            "time": rounded(position.time, 6),
+            "x": rounded(position.x, 3),
+            "y": rounded(position.y, 3),
+            "z": rounded(position.z, 3),
+            "accuracy_m": rounded(position.accuracy_m, 3),
+            "quality": position.quality,
+            "zone": position.zone,
+            "receivers": position.receivers,
+            "model": position.model,
+        }
+    )
+
+
+def health_json(health: Health) -> str:
+    receivers = {
+        name: {"state": each.state, "frame_rate_hz": rounded(each.frame_rate_hz, 1), "misfit": rounded(each.misfit, 2)}
+        for name, each in health.receivers.items()
+    }
+    return to_json({"receivers": receivers, "model": health.model, "model_fits": health.model_fits})
+
+
+def rounded(value: float | None, digits: int) -> float | None:
+    """A plain float that JSON can hold, also from a numpy number."""
+    return None if value is None else round(float(value), digits)
