@@ -1,17 +1,13 @@
 """Datagrams decoded exactly as the chip sent them, for research and for `edge inspect`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from edge.arrays import Array, Complexes, Floats, Ints
 from edge.nexmon.packets import NO_PACKETS, Packets
 from edge.nexmon.rows import Rows
-from edge.nexmon.samples import CHIP_BY_CODE
-
-_CHIP_CODES = np.array(sorted(CHIP_BY_CODE))
-_CHIP_NAMES = np.array([CHIP_BY_CODE[code].name for code in sorted(CHIP_BY_CODE)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +36,6 @@ class Datagrams(Rows):
         for batch in batches:
             batch.decode_into(csi[row : row + len(batch)])
             row += len(batch)
-        names = ("time_s", "mac", "sequence", "core", "stream", "rssi_dbm", "chanspec")
+        names = [column.name for column in fields(Datagrams) if column.name != "csi"]
         columns = {name: np.concatenate([getattr(batch, name) for batch in batches]) for name in names}
-        codes = np.concatenate([batch.headers["chip"] for batch in batches])
-        return Datagrams(**columns, chip=_CHIP_NAMES.take(_CHIP_CODES.searchsorted(codes)), csi=csi)
+        return Datagrams(**columns, csi=csi)

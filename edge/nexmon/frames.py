@@ -108,8 +108,7 @@ class FrameAssembler:
         shape = (len(first), self._core_count, self.channel.tone_count)
         if not len(first):
             return Frames.empty(shape[2], shape[1])
-        samples = np.empty((len(packets), shape[2]), np.complex64)
-        packets.decode_into(samples, unmirror=True)
+        samples = packets.decode(shape[2], unmirror=True)
         if len(packets) == shape[0] * shape[1]:
             csi = samples.reshape(shape)
         else:

@@ -15,6 +15,8 @@ from edge.nexmon.samples import CHIP_BY_CODE, CHIPS, pack, unpack
 # Samples decoded at a time: the temporaries of one batch stay in the processor's cache.
 _BATCH_SAMPLES = 1 << 15
 _RSSI_DBM = np.array([np.nan] * 128 + list(range(-128, 0)), np.float32)
+_CHIP_CODES = np.array(sorted(CHIP_BY_CODE))
+_CHIP_NAMES = np.array([CHIP_BY_CODE[code].name for code in sorted(CHIP_BY_CODE)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +129,20 @@ class Packets:
         return self.headers["chanspec"]
 
     @property
+    def chip(self) -> Array:
+        """Names, such as "4366c0"."""
+        return _CHIP_NAMES.take(_CHIP_CODES.searchsorted(self.headers["chip"]))
+
+    @property
     def tone_count(self) -> Ints:
         """Sample slots: 64, 128 or 256."""
         return TONE_COUNT.take(self.length)
+
+    def decode(self, tone_count: int, *, unmirror: bool = False) -> Complexes:
+        """As `decode_into`, into a new array."""
+        csi = np.empty((len(self), tone_count), np.complex64)
+        self.decode_into(csi, unmirror=unmirror)
+        return csi
 
     def decode_into(self, out: Complexes, *, unmirror: bool = False) -> None:
         """Write the samples, lowest to highest tone, into (n, N) complex64.
@@ -148,10 +161,8 @@ class Packets:
         out[...] = 0
         for one_kind in np.unique(kind).tolist():
             rows, tones = np.flatnonzero(kind == one_kind), one_kind & 0xFFFF
-            samples = np.empty((len(rows), tones), np.complex64)
-            self[rows]._decode_alike(samples, unmirror)
             margin = (out.shape[1] - tones) // 2
-            out[rows, margin : margin + tones] = samples
+            out[rows, margin : margin + tones] = self[rows].decode(tones, unmirror=unmirror)
 
     def _decode_alike(self, out: Complexes, unmirror: bool) -> None:
         chip, tones = CHIP_BY_CODE[int(self.headers["chip"][0])], out.shape[1]

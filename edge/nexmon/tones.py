@@ -4,13 +4,22 @@ from functools import cache
 
 import numpy as np
 
-from edge.arrays import Bools, Complexes, Floats, Ints
+from edge.arrays import Bools, Complexes, Ints
 from edge.nexmon.channel import BLOCK_TONES, Channel
 
 _SAFE_RANGE = {20: (1, 26), 40: (3, 58), 80: (3, 122)}
-# Real narrow frames leave a block at least 22 dB down, and real full-width frames fade by at most 15 dB.
-_EMPTY_BLOCK = 10 ** (-18 / 10)
-_HOLE = 10 ** (-12 / 10)
+# The span of a 64-tone block that a frame of any width occupies.
+_BLOCK_SPAN = slice(6, 59)
+# A block is empty when this far below the primary one. Real full-width frames fade by at most 15 dB.
+_EMPTY = 10 ** (-20 / 10)
+# Beside a weak frame the noise is not that far down, but it gives itself away: a channel changes little from tone to
+# tone (a correlation of about 0.9 in real captures), and noise does not (about 0.15).
+_EMPTY_IF_NOISY = 10 ** (-6 / 10)
+_NOISY_CORRELATION = 0.4
+# Control frames are copies of a 20 MHz frame, with a gap between the blocks where a 40 MHz frame has its tones 3 to 5.
+# A fade centred there is 5 dB below tones 6 to 8.
+_GAP_AND_RIM = np.array([[-5, -4, -3, 3, 4, 5], [-8, -7, -6, 6, 7, 8]])
+_GAP = 10 ** (-10 / 10)
 
 
 @cache
@@ -39,23 +48,23 @@ class WidthDetector:
         """(widths, N): the safe tones of a 20, 40 and 80 MHz frame, up to the listening width."""
         self.weights = self.masks.repeat(2, axis=1)[:, None].astype(np.float32)
         """(widths, 1, 2N): the masks as factors for interleaved real and imaginary parts."""
-        legacy = np.tile(safe_tones(20), channel.width_mhz // 20)
-        self._blocks = np.flatnonzero(legacy).reshape(-1, 52)
-        self._holes = [np.flatnonzero(mask & ~legacy) for mask in self.masks]
+        self._gap_and_rim = _GAP_AND_RIM + (self._primary | 1) * BLOCK_TONES
 
     def __call__(self, csi: Complexes) -> Ints:
         """(n,) rows of `masks` for unmasked (n, C, N) frames."""
-        width = np.zeros(len(csi), np.intp)
         if len(self.masks) == 1:
-            return width
-        power: Floats = (csi.real**2 + csi.imag**2).sum(axis=1)
-        level = np.sort(power[:, self._blocks], axis=2)[:, :, 26]
-        filled = level >= level.max(axis=1, keepdims=True) * _EMPTY_BLOCK
-        width[filled[:, self._primary ^ 1]] = 1
-        width[filled.all(axis=1)] = len(self.masks) - 1
-        for index in range(1, len(self.masks)):
-            holes = np.sort(power[:, self._holes[index]], axis=1)
-            width[(width == index) & (holes[:, holes.shape[1] // 2] < level[:, self._primary] * _HOLE)] = 0
+            return np.zeros(len(csi), np.intp)
+        blocks = csi.reshape(*csi.shape[:2], -1, BLOCK_TONES)[..., _BLOCK_SPAN]
+        power = np.vecdot(blocks, blocks).real.sum(axis=1)
+        noisy = abs(np.vecdot(blocks[..., 1:], blocks[..., :-1]).sum(axis=1)) < _NOISY_CORRELATION * power
+        filled = power > power[:, self._primary, None] * np.where(noisy, _EMPTY_IF_NOISY, _EMPTY)
+        width: Ints = filled[:, self._primary ^ 1].astype(np.intp)
+        if len(self.masks) == 3:
+            # A narrow frame leaves both blocks of the other half empty, which a fade hardly ever does.
+            width[filled[:, self._primary ^ 2] | filled[:, self._primary ^ 3]] = 2
+        around_gap = csi.take(self._gap_and_rim, axis=2)
+        gap_power = np.vecdot(around_gap, around_gap).real.sum(axis=1)
+        width[gap_power[:, 0] < _GAP * gap_power[:, 1]] = 0
         return width
 
 

@@ -1,0 +1,38 @@
+"""`edge inspect`."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.cli.options import JsonOption
+
+log = logging.getLogger(__name__)
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A pcap or pcapng file, gzipped or not.")],
+    as_json: JsonOption = False,
+    npz: Annotated[Path | None, typer.Option(help="Also save every datagram, decoded, to this numpy archive.")] = None,
+) -> None:
+    """Describe a Nexmon capture and list its transmitters."""
+    from edge.nexmon.summary import save_npz, summarize
+
+    summary = summarize(file)
+    if npz is not None:
+        save_npz(file, npz)
+    if not summary["datagrams"]:
+        log.warning("%s holds no CSI. Record on the patched radio's own interface, never on mon0.", file)
+    if as_json:
+        print(json.dumps(summary))
+        return
+    transmitters = summary.pop("transmitter_list")
+    for key, value in summary.items():
+        print(f"{key:<22} {'-' if value is None else value}")
+    if transmitters:
+        print(f"\n{'transmitter':<17} {'datagrams':>10} {'frames':>9} {'RSSI, dBm':>10}")
+    for row in transmitters:
+        remark = "  looks like an access point" if row["access_point"] else ""
+        print(f"{row['mac']} {row['datagrams']:>10} {row['frames']:>9} {row['rssi_median'] or '-':>10}{remark}")

@@ -1,0 +1,107 @@
+"""What `edge inspect` tells and saves about a capture, both streamed."""
+
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge.arrays import Array
+from edge.errors import UserError
+from edge.nexmon.address import format_mac
+from edge.nexmon.census import Census, median_of_counts
+from edge.nexmon.channel import Channel
+from edge.nexmon.datagrams import Datagrams
+from edge.nexmon.packets import NO_PACKETS, Packets
+from edge.nexmon.reading import read_packets
+
+MAX_TRANSMITTERS = 20_000
+# Sample slots on either side of the centre whose ratio shows that two decoders agree.
+_RATIO_TONE = 10
+
+
+def summarize(path: Path) -> dict[str, Any]:
+    """The keys of `edge inspect --json`. Where a file mixes chips or channels, the commonest is named."""
+    census, first = Census(MAX_TRANSMITTERS), NO_PACKETS
+    counts: dict[str, Counter[Any]] = {name: Counter() for name in ("chip", "chanspec", "core", "stream", "rssi_dbm")}
+    datagrams: Counter[int] = Counter()
+    for packets in read_packets(path):
+        first = first or packets[:1]
+        census.add(packets)
+        datagrams.update(_count(packets.mac))
+        if len(datagrams) > MAX_TRANSMITTERS:
+            fix = "Cut it into shorter files with `tcpdump -r FILE -w PART -C 100`."
+            raise UserError(path, f"it is past the limit of {MAX_TRANSMITTERS} transmitters", fix)
+        for name, counter in counts.items():
+            counter.update(_count(getattr(packets, name)))
+    channel = Channel(counts["chanspec"].most_common(1)[0][0]) if first else None
+    listed = []
+    for mac, count in datagrams.most_common():
+        tally = census.tallies.get(mac)
+        listed.append(
+            {
+                "mac": format_mac(mac),
+                "datagrams": count,
+                "frames": tally.frames if tally else 0,
+                "rssi_median": tally and tally.rssi_dbm,
+                "access_point": bool(tally and tally.access_point),
+            }
+        )
+    return {
+        "file": path.name,
+        "chip": counts["chip"].most_common(1)[0][0] if first else None,
+        "bandwidth_mhz": channel and channel.width_mhz,
+        "channel": channel and channel.primary,
+        "datagrams": datagrams.total(),
+        "transmitters": len(datagrams),
+        "cores": len(counts["core"]),
+        "streams": len(counts["stream"]),
+        "rssi_median": median_of_counts(counts["rssi_dbm"]),
+        "first_amplitude_ratio": _amplitude_ratio(first) if first else None,
+        "transmitter_list": listed,
+    }
+
+
+def _count(column: Array) -> dict[Any, int]:
+    """How often each value but NaN occurs."""
+    values, counts = np.unique(column[column == column], return_counts=True)
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+
+
+def _amplitude_ratio(packets: Packets) -> float | None:
+    csi = Datagrams.decode([packets]).csi[0].tolist()
+    above, below = abs(csi[len(csi) // 2 + _RATIO_TONE]), abs(csi[len(csi) // 2 - _RATIO_TONE])
+    return round(above / below, 4) if below else None
+
+
+def save_npz(path: Path, out: Path) -> None:
+    """Write the columns of `Datagrams` as a numpy archive, one pass over the capture for each."""
+    if out.exists() and out.samefile(path):
+        raise UserError(out, "this is the capture itself", "Give --npz another name, such as csi.npz.")
+    shapes = [(len(packets), int(packets.tone_count.max())) for packets in read_packets(path)]
+    rows, tones = sum(count for count, _ in shapes), max((tones for _, tones in shapes), default=0)
+
+    def batches() -> Iterator[Packets]:
+        """The rows that were counted, although a capture that is being recorded grows."""
+        for (count, _), packets in zip(shapes, read_packets(path), strict=False):
+            yield packets[:count]
+
+    def column_of(packets: Packets, name: str) -> Array:
+        return packets.decode(tones) if name == "csi" else getattr(packets, name)
+
+    partial = out.with_name(f".{out.name}.partial")
+    try:
+        with zipfile.ZipFile(partial, "w") as archive:
+            for name in (column.name for column in fields(Datagrams)):
+                kind = column_of(NO_PACKETS, name)
+                header = np.lib.format.header_data_from_array_1_0(kind) | {"shape": (rows, *kind.shape[1:])}
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array_header_1_0(member, header)
+                    for packets in batches():
+                        member.write(column_of(packets, name).tobytes())
+        partial.replace(out)
+    finally:
+        partial.unlink(missing_ok=True)
