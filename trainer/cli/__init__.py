@@ -1,8 +1,12 @@
 """The `trainer` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 from edge.cli.shell import new_app, run_app
+from trainer.cli.scan import scan
+from trainer.cli.simulate import simulate
 
 app = new_app("Learn a site and make a bundle for its edge box. Start with: trainer simulate my-site")
+app.command()(scan)
+app.command()(simulate)
 
 
 def main() -> None:

@@ -1,0 +1,28 @@
+"""A small physical simulator that writes the real file formats. See docs/simulator.md."""
+
+from trainer.simulate.floors import flat, room
+from trainer.simulate.scanner import write_scan
+from trainer.simulate.scene import Box, Mount, Scene
+from trainer.simulate.simulation import ANCHOR_MAC, STRANGER_MAC, Simulation
+from trainer.simulate.surveys import grid_points, random_points, write_site, write_survey
+from trainer.simulate.traffic import DEVICE_MAC, Transmitter, still, walking
+
+__all__ = [
+    "ANCHOR_MAC",
+    "DEVICE_MAC",
+    "STRANGER_MAC",
+    "Box",
+    "Mount",
+    "Scene",
+    "Simulation",
+    "Transmitter",
+    "flat",
+    "grid_points",
+    "random_points",
+    "room",
+    "still",
+    "walking",
+    "write_scan",
+    "write_site",
+    "write_survey",
+]

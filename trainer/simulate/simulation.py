@@ -1,0 +1,148 @@
+"""A scene with its receivers switched on: the object that scenarios are scripted with."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Complexes, Floats
+from edge.nexmon import PCAP_HEADER, Channel, Packets, pcap_records
+from edge.site import Site
+from trainer.simulate.propagation import LIGHT_M_PER_S, Tracer, frequency_response
+from trainer.simulate.radio import Radio, antenna_offsets_m, tone_offsets_hz
+from trainer.simulate.scene import MATERIALS, Scene
+from trainer.simulate.traffic import DEVICE_HEIGHT_M, DEVICE_MAC, Transmitter, send, still
+
+ANCHOR_MAC = 0x02_00_00_00_A0_01
+STRANGER_MAC = 0x02_00_00_00_FF_01
+BODY_LOSS_DB = 6.0
+BODY_HALF_ANGLE_RAD = 0.5
+TRUTH_STEP_S = 0.1
+POSES_AT_ONCE = 64  # keeps the tracer's arrays in the cache
+RECORDING_SLICE_S = 5.0  # bounds the memory of a long recording
+
+
+class Simulation:
+    """Receivers that listen to a scene while its clock runs. The same seed and script give the same bytes.
+
+    Args:
+        radio: "router", "pi", or "mixed" for the two in turn.
+        antenna_spacing_m: between a router's neighbouring antennas.
+
+    Attributes that a script may change between calls:
+        layout: which of the scene's furniture layouts stands; at first the last.
+        silent: the receivers that report nothing.
+        background: the transmitters that are always there: the anchor, then a neighbour's device.
+        epoch_s, elapsed_s: the clock reads their sum.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        *,
+        radio: str = "router",
+        channel: str = "157/80",
+        seed: int = 0,
+        antenna_spacing_m: float = 0.04,
+    ) -> None:
+        self.scene, self.channel = scene, Channel.parse(channel)
+        self.layout = len(scene.layouts) - 1
+        self.silent: set[str] = set()
+        self.epoch_s, self.elapsed_s = 1_767_225_600.0, 0.0
+        x, y, z = scene.anchor_m
+        self.background = [
+            Transmitter(still((x, y)), ANCHOR_MAC, 15, rate_hz=10, narrow_share=1, height_m=z, held=False),
+            Transmitter(still((-2, 1.5)), STRANGER_MAC, 15, rate_hz=2, held=False),
+        ]
+        self._rng = np.random.default_rng([seed, 1])
+        kinds = ("router", "pi") if radio == "mixed" else (radio,)
+        self._kinds = {name: kinds[number % len(kinds)] for number, name in enumerate(scene.mounts)}
+        self._antennas_m = {
+            name: antenna_offsets_m(self._kinds[name], mount.heading_rad, antenna_spacing_m)
+            for name, mount in scene.mounts.items()
+        }
+        self._tracers: dict[tuple[str, int], Tracer] = {}
+        self.radios: dict[str, Radio] = {}
+        for name in scene.mounts:
+            self.replace(name)
+
+    def site(self, devices: dict[str, int] | None = None) -> Site:
+        """The settings of this site, with the devices given by name and address, or else one phone."""
+        return Site.model_validate(
+            {
+                "name": self.scene.name,
+                "channel": self.channel,
+                "simulated": True,
+                "device_height_m": DEVICE_HEIGHT_M,
+                "materials": list(MATERIALS),
+                "outline_m": self.scene.outline_m,
+                "receivers": {
+                    name: {"position_m": mount.position_m, "kind": self._kinds[name]}
+                    for name, mount in self.scene.mounts.items()
+                },
+                "devices": {name: {"mac": mac} for name, mac in (devices or {"phone": DEVICE_MAC}).items()},
+                "anchors": {"access-point": {"mac": ANCHOR_MAC}},
+                "zones": {name: {"polygon_m": polygon} for name, polygon in self.scene.zones.items()},
+            }
+        )
+
+    def restart(self, *receivers: str) -> None:
+        """Cut the power of these receivers, or of all: their antenna chains come up with new phases."""
+        for name in receivers or self.radios:
+            self.radios[name].restart()
+
+    def replace(self, receiver: str) -> None:
+        """Put another unit in a receiver's place, with other gains, filters and phases."""
+        antennas = len(self._antennas_m[receiver])
+        self.radios[receiver] = Radio(self._kinds[receiver], antennas, self.channel, self._rng.spawn(1)[0])
+
+    def transmit(self, devices: Sequence[Transmitter], duration_s: float) -> dict[str, Packets]:
+        """What each receiver that is not silent reports in the next `duration_s`. Paths start now."""
+        return dict(self._listen(devices, duration_s, self.elapsed_s))
+
+    def record(self, folder: Path, devices: Sequence[Transmitter], duration_s: float, *, truth: bool = True) -> None:
+        """Add the next `duration_s` to a recording, with the first device's path as its truth. Paths start now."""
+        folder.mkdir(parents=True, exist_ok=True)
+        start_s = self.elapsed_s
+        for done_s in np.arange(0, duration_s, RECORDING_SLICE_S).tolist():
+            for name, packets in self._listen(devices, min(RECORDING_SLICE_S, duration_s - done_s), start_s):
+                _append(folder / f"{name}.pcap", PCAP_HEADER, pcap_records(packets))
+        if truth and devices:
+            time_s = np.append(np.arange(0, duration_s - TRUTH_STEP_S / 2, TRUTH_STEP_S), duration_s - 0.001)
+            table = np.column_stack([self.epoch_s + start_s + time_s, devices[0].xy_m(time_s)])
+            rows = "".join(f"{time:.4f},{x:.3f},{y:.3f}\n" for time, x, y in table)
+            _append(folder / "truth.csv", b"time,x,y\n", rows.encode())
+
+    def _listen(
+        self, devices: Sequence[Transmitter], duration_s: float, path_start_s: float
+    ) -> Iterator[tuple[str, Packets]]:
+        start_s, self.elapsed_s = self.elapsed_s, self.elapsed_s + duration_s
+        traffic = send([*devices, *self.background], start_s, self.elapsed_s, path_start_s, self._rng)
+        poses, pose_of_frame = np.unique(traffic.pose, axis=0, return_inverse=True)
+        for name, radio in self.radios.items():
+            if name not in self.silent:
+                yield name, radio.report(traffic, self._response(name, poses)[pose_of_frame.ravel()], self.epoch_s)
+
+    def _response(self, receiver: str, poses: Floats) -> Complexes:
+        """The clean channels (poses, antennas, tones) to a receiver."""
+        key, centre_hz = (receiver, self.layout), self.channel.centre_hz
+        if key not in self._tracers:
+            position_m = self.scene.mounts[receiver].position_m
+            self._tracers[key] = Tracer(self.scene.boxes(self.layout), position_m, LIGHT_M_PER_S / centre_hz)
+        antennas_m, offsets_hz = self._antennas_m[receiver], tone_offsets_hz(self.channel)
+        response = np.empty((len(poses), len(antennas_m), len(offsets_hz)), np.complex64)
+        for start in range(0, len(poses), POSES_AT_ONCE):
+            rows = slice(start, start + POSES_AT_ONCE)
+            paths = self._tracers[key].trace(poses[rows, :3])
+            towards_body = (paths.departure[..., :2] * poses[rows, None, 3:]).sum(axis=-1)
+            shadow = np.exp((towards_body - 1) / BODY_HALF_ANGLE_RAD**2) * (towards_body > 0)
+            paths = paths._replace(gain=paths.gain * 10 ** (-BODY_LOSS_DB * shadow / 20))
+            response[rows] = frequency_response(paths, antennas_m, centre_hz, offsets_hz)
+        return response
+
+
+def _append(path: Path, header: bytes, content: bytes) -> None:
+    with path.open("ab") as file:
+        if file.tell() == 0:
+            file.write(header)
+        file.write(content)
