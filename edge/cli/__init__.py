@@ -1,10 +1,12 @@
 """The `edge` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+from edge.cli.init import init
 from edge.cli.inspect import inspect
 from edge.cli.shell import new_app, run_app
 
 app = new_app("Locate WiFi devices from their channel state. Start with: edge inspect capture.pcap")
 app.command()(inspect)
+app.command()(init)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import math
 import re
 import unicodedata
@@ -12,12 +13,16 @@ from pathlib import Path
 from edge.errors import UserError
 from edge.settings import read_text
 
+log = logging.getLogger(__name__)
+
 _DELIMITERS = "\t;,| "
 _MAX_TITLE_LINES = 50
 _MAX_BYTES = 200 << 20  # a day of truth at 50 rows a second
 _SYNONYMS = {"name": ("point", "marker"), "id": ("point", "marker"), "timestamp": ("time",), "t": ("time",)}
 _OWN_UNITS = ("m", "metre", "metres", "meter", "meters", "s", "sec", "seconds")
 _OTHER_UNITS = ("cm", "mm", "km", "ft", "feet", "in", "inch", "inches", "px", "ms", "us", "ns", "min")
+_REMARK = re.compile(r"#(\s|$)|```")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([ .,'\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
@@ -109,8 +114,7 @@ def _rows(
         header = [cell.strip() for cell in next(reader)]
         for written in reader:
             cells = [cell.strip() for cell in written]
-            remark = bool(cells) and re.match(r"#(\s|$)", cells[0]) is not None
-            if remark or not any(cells) or cells == header:
+            if not any(cells) or cells == header or _REMARK.match(cells[0]):
                 continue
             named = {name: cell for name, cell in zip(names, cells, strict=False) if name in wanted}
             row = Row(path, skipped + reader.line_num, named)
@@ -121,7 +125,18 @@ def _rows(
                 )
             if any("\n" in cell for cell in cells) and text.count('"') % 2:
                 raise row.error("a quotation mark before here is never closed", "Close or delete it.")
-            if any(named.values()):
+            if _SUMMARY.fullmatch(cells[0]):
+                log.warning("%s, line %d: left out the row %r, as a spreadsheet's summary", path, row.line, cells[0])
+            elif any(named.values()) and not _is_units(row):
                 yield row
     except csv.Error as error:
         raise UserError(f"{path}, line {skipped + reader.line_num}", str(error), "Save the table as CSV.") from None
+
+
+def _is_units(row: Row) -> bool:
+    """Whether this is a row of units under the header. Other units than the product's are refused."""
+    units = {name: cell.strip("()[]").casefold() for name, cell in row.cells.items()}
+    if units.get("x") not in _OWN_UNITS + _OTHER_UNITS:
+        return False
+    _check_header(f"{row.path}, line {row.line}", list(units.items()), list(units))
+    return True
