@@ -1,12 +1,12 @@
 """Datagrams decoded exactly as the chip sent them, for research and for `edge inspect`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from edge.arrays import Array, Complexes, Floats, Ints
-from edge.nexmon.packets import NO_PACKETS, Packets
+from edge.nexmon.packets import Packets
 from edge.nexmon.rows import Rows
 
 
@@ -28,14 +28,21 @@ class Datagrams(Rows):
     """(n, N) complex64, unmasked; column i is tone i - N/2. Datagrams narrower than the widest lie between zeros."""
 
     @staticmethod
-    def decode(batches: Sequence[Packets]) -> "Datagrams":
-        """Decode batches of packets into one table."""
-        batches = batches or [NO_PACKETS]
-        tone_count = max(int(batch.tone_count.max(initial=0)) for batch in batches)
-        csi, row = np.empty((sum(map(len, batches)), tone_count), np.complex64), 0
-        for batch in batches:
-            batch.decode_into(csi[row : row + len(batch)])
-            row += len(batch)
-        names = [column.name for column in fields(Datagrams) if column.name != "csi"]
-        columns = {name: np.concatenate([getattr(batch, name) for batch in batches]) for name in names}
-        return Datagrams(**columns, csi=csi)
+    def decode(batches: Iterable[Packets], payload_bytes: int = 0) -> "Datagrams":
+        """Decode batches into one table. A bound on their size, such as their file's, spares copying as it grows."""
+        csi, rows, without_samples = np.empty((0, 0), np.complex64), 0, []
+        for batch in filter(len, batches):
+            tones, end = max(int(batch.tone_count.max()), csi.shape[1]), rows + len(batch)
+            if tones > csi.shape[1] or end > len(csi):
+                # Rows that are never written cost no memory.
+                larger = np.empty((max(2 * end, payload_bytes // (4 * tones)), tones), np.complex64)
+                margin = (tones - csi.shape[1]) // 2
+                larger[:rows] = 0
+                larger[:rows, margin : margin + csi.shape[1]] = csi[:rows]
+                csi = larger
+            batch.decode_into(csi[rows:end])
+            rows = end
+            without_samples.append(replace(batch, buffer=b""))
+        headers = Packets.join(without_samples)
+        names = (column.name for column in fields(Datagrams) if column.name != "csi")
+        return Datagrams(**{name: np.ascontiguousarray(getattr(headers, name)) for name in names}, csi=csi[:rows])

@@ -88,10 +88,10 @@ class FrameAssembler:
         if not len(packets):
             return self.flush()
         starts, core = starts_frame(packets), packets.chain
-        self._core_count = max(self._core_count, int(core.max()) + 1)
+        self._core_count = max(self._core_count, int(core[core.argmax()]) + 1)
         self._seen_whole_frame = self._seen_whole_frame or np.count_nonzero(starts) > 1
         expected = self._core_count if self._seen_whole_frame else CHIP_BY_CODE[int(packets.headers["chip"][-1])].cores
-        if core[-1] + 1 >= expected:
+        if int(core[-1]) + 1 >= expected:
             self._held = NO_PACKETS
             return self._assemble(packets, starts, core)
         last = starts.nonzero()[0][-1]
@@ -116,7 +116,7 @@ class FrameAssembler:
             csi[starts.cumsum() - 1, core] = samples
         width = self._width_of(csi)
         parts = csi.view(np.float32)
-        parts *= self._width_of.weights[width]
+        parts *= self._width_of.weights.take(width, axis=0)
         cores = np.vecdot(parts, parts) > 0
         full_width = width == len(self._width_of.masks) - 1
         frames = Frames(packets.time_s[first], packets.mac[first], packets.rssi_dbm[first], csi, cores, full_width)

@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike
 from edge.arrays import Array, Bools, Complexes, Floats, Ints
 from edge.nexmon.channel import Channel
 from edge.nexmon.headers import HEADER, MAGIC, SAMPLES_OFFSET, TONE_COUNT, read_headers
-from edge.nexmon.rows import RowIndex, gather
+from edge.nexmon.rows import RowIndex, gather, plain_bytes
 from edge.nexmon.samples import CHIP_BY_CODE, CHIPS, pack, unpack
 
 # Samples decoded at a time: the temporaries of one batch stay in the processor's cache.
-_BATCH_SAMPLES = 1 << 15
+_BATCH_SAMPLES = 1 << 16
 _RSSI_DBM = np.array([np.nan] * 128 + list(range(-128, 0)), np.float32)
-_CHIP_CODES = np.array(sorted(CHIP_BY_CODE))
-_CHIP_NAMES = np.array([CHIP_BY_CODE[code].name for code in sorted(CHIP_BY_CODE)])
+# The codes differ in their low byte.
+_CHIP_NAMES = np.zeros(256, "U7")
+_CHIP_NAMES[[code & 0xFF for code in CHIP_BY_CODE]] = [chip.name for chip in CHIP_BY_CODE.values()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Packets:
             np.concatenate(starts),
             np.concatenate([part.length for part in parts]),
             np.concatenate([part.time_s for part in parts]),
-            np.frombuffer(b"".join(part.headers.view("V18").tobytes() for part in parts), HEADER),
+            np.concatenate([part.headers.view(plain_bytes(HEADER.itemsize)) for part in parts]).view(HEADER),
         )
 
     def __len__(self) -> int:
@@ -131,7 +132,7 @@ class Packets:
     @property
     def chip(self) -> Array:
         """Names, such as "4366c0"."""
-        return _CHIP_NAMES.take(_CHIP_CODES.searchsorted(self.headers["chip"]))
+        return _CHIP_NAMES.take(self.headers["chip"] & 0xFF)
 
     @property
     def tone_count(self) -> Ints:
@@ -150,11 +151,12 @@ class Packets:
         Datagrams of fewer than N tones are centred between zeros. `unmirror` swaps the parts of header A's int16
         samples, which that firmware stores imaginary first.
         """
-        codes, tones = self.headers["chip"], self.tone_count
-        if np.count_nonzero(codes != codes[:1]) or np.count_nonzero(tones != out.shape[1]):
-            self._decode_mixed(out, unmirror)
-        elif len(self):
+        if not len(self):
+            return
+        if TONE_COUNT[self.length[0]] == out.shape[1] and _alike(self.headers["chip"]) and _alike(self.tone_count):
             self._decode_alike(out, unmirror)
+        else:
+            self._decode_mixed(out, unmirror)
 
     def _decode_mixed(self, out: Complexes, unmirror: bool) -> None:
         kind = self.headers["chip"].astype(np.int64) << 16 | self.tone_count
@@ -167,14 +169,19 @@ class Packets:
     def _decode_alike(self, out: Complexes, unmirror: bool) -> None:
         chip, tones = CHIP_BY_CODE[int(self.headers["chip"][0])], out.shape[1]
         # Slots are in FFT order, so gathering the second half first sorts the tones for free.
-        halves = np.empty((len(self), 2), np.int64)
-        halves[:, 1] = self.start + SAMPLES_OFFSET.take(self.length)
-        halves[:, 0] = halves[:, 1] + 2 * tones
-        half, step = np.dtype(f"V{2 * tones}"), _BATCH_SAMPLES // tones
+        halves = (self.start + SAMPLES_OFFSET.take(self.length)).repeat(2).reshape(-1, 2)
+        halves[:, 0] += 2 * tones
+        half, step = plain_bytes(2 * tones), _BATCH_SAMPLES // tones
         for row in range(0, len(self), step):
             unpack(gather(self.buffer, halves[row : row + step], half).view("<i4"), chip, out[row : row + step])
         if unmirror and not chip.exponent_bits and np.count_nonzero(old := self.headers["second_magic"] == MAGIC):
             out[old] = 1j * out[old].conj()
+
+
+def _alike(column: Array) -> bool:
+    """Whether all values are equal; on a few rows, several times quicker than a comparison in numpy."""
+    values = column.tobytes()
+    return values == values[: column.itemsize] * len(column)
 
 
 NO_PACKETS = Packets(b"", np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0, HEADER))

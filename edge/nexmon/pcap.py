@@ -25,7 +25,8 @@ _PCAPNG_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
 _MAX_INTERFACES = 1024
 # Bytes before the IP header: Ethernet, raw IP, Linux cooked v1, raw IPv4, Linux cooked v2.
 _LINK_BYTES = {1: 14, 101: 0, 113: 16, 228: 0, 276: 20}
-_RECORD = {o: record(16, seconds=(0, f"{o}u4"), fraction=(4, f"{o}u4"), size=(8, f"{o}u4")) for o in "<>"}
+_STAMP = {order: record(8, seconds=(0, f"{order}u4"), fraction=(4, f"{order}u4")) for order in "<>"}
+_SIZE = {order: struct.Struct(f"{order}8xI") for order in "<>"}
 _IP_UDP = record(28, version=(0, "u1"), protocol=(9, "u1"), port=(22, ">u2"), udp_length=(24, ">u2"))
 
 
@@ -43,6 +44,7 @@ class PcapParser:
     def __init__(self) -> None:
         self.records = 0
         self.pending = b""
+        self._record_bytes = 1
         self._parse: Callable[[bytes], tuple[int, Packets]] = self._parse_start
         self._order = "<"
         # Per interface: the bytes before the IP header (None if it carries no IP), and the time stamps' unit.
@@ -54,6 +56,10 @@ class PcapParser:
         used, packets = self._parse(buffer)
         self.pending = buffer[used:]
         return packets
+
+    def aligned(self, size: int) -> int:
+        """About `size` bytes that would probably end with a record, so that the next push need not be copied."""
+        return size + -(size + len(self.pending)) % self._record_bytes
 
     def _parse_start(self, buffer: bytes) -> tuple[int, Packets]:
         if buffer[:4] == _PCAPNG_MAGIC:
@@ -70,23 +76,34 @@ class PcapParser:
         return self._parse_records(buffer, len(PCAP_HEADER))
 
     def _parse_records(self, buffer: bytes, position: int = 0) -> tuple[int, Packets]:
-        size_at, starts, end = struct.Struct(f"{self._order}8xI").unpack_from, [], len(buffer) - 16
+        bounds = self._record_bounds(buffer, position)
+        self.records += len(bounds) - 1
+        link_bytes, tick_s = self._interfaces[0]
+        if link_bytes is None or len(bounds) == 1:
+            return int(bounds[-1]), NO_PACKETS
+        stamps = gather(buffer, bounds[:-1], _STAMP[self._order])
+        time_s = stamps["fraction"] * tick_s + stamps["seconds"]
+        return int(bounds[-1]), _find_csi(buffer, bounds[:-1] + (16 + link_bytes), bounds[1:], time_s)
+
+    def _record_bounds(self, buffer: bytes, position: int) -> Ints:
+        """Where each whole record starts, and where the last one ends."""
+        size_at, end = _SIZE[self._order].unpack_from, len(buffer) - 16
+        if position <= end and (step := size_at(buffer, position)[0] + 16) <= MAX_RECORD_BYTES:
+            # Records are nearly always of one size, which can be confirmed without walking from each to the next.
+            sizes = np.ndarray((end - position) // step + 1, "V4", buffer, position + 8, (step,)).tobytes()
+            if sizes == sizes[:4] * (len(sizes) // 4):
+                self._record_bytes = step
+                return np.arange(position, len(buffer) + 1, step)
+        bounds = [position]
         while position <= end:
             (size,) = size_at(buffer, position)
             if size > MAX_RECORD_BYTES:
-                raise CaptureFormatError(f"the capture is damaged after record {self.records + len(starts)}")
+                raise CaptureFormatError(f"the capture is damaged after record {self.records + len(bounds) - 1}")
             if position + size > end:
                 break
-            starts.append(position)
             position += size + 16
-        self.records += len(starts)
-        link_bytes, tick_s = self._interfaces[0]
-        if link_bytes is None or not starts:
-            return position, NO_PACKETS
-        start = np.array(starts)
-        records = gather(buffer, start, _RECORD[self._order])
-        time_s = records["fraction"] * tick_s + records["seconds"]
-        return position, _find_csi(buffer, start + (16 + link_bytes), start + records["size"] + 16, time_s)
+            bounds.append(position)
+        return np.array(bounds)
 
     def _parse_blocks(self, buffer: bytes) -> tuple[int, Packets]:
         position, found = 0, []

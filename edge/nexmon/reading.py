@@ -25,7 +25,7 @@ def read_packets(path: Path | str) -> Iterator[Packets]:
     """
     parser = PcapParser()
     try:
-        for chunk in _chunks(Path(path)):
+        for chunk in _chunks(Path(path), parser):
             if packets := parser.push(chunk):
                 yield packets
     except NotACaptureError as error:
@@ -36,10 +36,10 @@ def read_packets(path: Path | str) -> Iterator[Packets]:
         raise UserError(path, str(error), fix) from error
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def _chunks(path: Path, parser: PcapParser) -> Iterator[bytes]:
     with path.open("rb") as file:
         if not file.peek(2).startswith(b"\x1f\x8b"):
-            yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+            yield from iter(lambda: file.read(parser.aligned(CHUNK_BYTES)), b"")
             return
         # Collected piece by piece, since one large read loses all that it has when the archive is cut off.
         chunk = bytearray()
@@ -56,8 +56,8 @@ def _chunks(path: Path) -> Iterator[bytes]:
 
 
 def read_capture(path: Path | str) -> Datagrams:
-    """Every CSI datagram of a file, decoded. It takes three times the file's size in memory."""
-    return Datagrams.decode(list(read_packets(path)))
+    """Every CSI datagram of a file, decoded. It takes twice the file's size in memory."""
+    return Datagrams.decode(read_packets(path), Path(path).stat().st_size)
 
 
 def read_frames(path: Path | str, channel: Channel, macs: Collection[int] | None = None) -> Iterator[Frames]:

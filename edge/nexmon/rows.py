@@ -1,6 +1,7 @@
 """Tables kept as one array per column, and the gather that fills them from bytes."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -24,11 +25,17 @@ class Rows:
         return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
 
+@cache
+def plain_bytes(size: int) -> np.dtype[np.void]:
+    """The type of an item of `size` bytes with no meaning."""
+    return np.dtype(f"V{size}")
+
+
 def gather(buffer: bytes, offsets: Ints, layout: np.dtype[Any]) -> Array:
     """Copy one item of `layout` from each byte offset. The result has the shape of `offsets`."""
     # Plain bytes are copied a whole item at a time; records would go field by field.
     count = max(len(buffer) - layout.itemsize + 1, 0)
-    every_offset: Array = np.ndarray(count, f"V{layout.itemsize}", buffer, 0, (1,))
+    every_offset: Array = np.ndarray(count, plain_bytes(layout.itemsize), buffer, 0, (1,))
     return every_offset[offsets].view(layout)
 
 

@@ -6,8 +6,6 @@ import numpy as np
 
 from edge.arrays import Complexes, Ints
 
-_SIGN_BIT = np.int32(-(2**31))
-
 
 @dataclass(frozen=True)
 class Chip:
@@ -38,18 +36,24 @@ def unpack(words: Ints, chip: Chip, out: Complexes) -> None:
     if not chip.exponent_bits:
         out.view(np.float32)[...] = words.view("<i2")
         return
-    # From the top: real sign and magnitude, imaginary sign and magnitude, shared exponent.
-    # Sign and exponent are assembled as the bits of the float32 that the magnitude is multiplied by.
-    exponent = words << (32 - chip.exponent_bits)
-    exponent >>= 9 - chip.exponent_bits
-    exponent += 127 << 23
-    for part, shift in ((out.imag, chip.exponent_bits), (out.real, chip.exponent_bits + chip.magnitude_bits + 1)):
-        magnitude = words >> shift
-        magnitude &= (1 << chip.magnitude_bits) - 1
-        scale = words << (31 - shift - chip.magnitude_bits)
-        scale &= _SIGN_BIT
-        scale |= exponent
-        np.multiply(magnitude.astype(np.float32), scale.view(np.float32), out=part)
+    # From the top: real sign and magnitude, imaginary sign and magnitude, shared exponent. Each part is moved to the
+    # top of an int16 of its own, so that the rest is done on both at once and with no strided access.
+    bits, exponent_bits = chip.magnitude_bits, chip.exponent_bits
+    pairs, imaginary = words >> (exponent_bits + 2 * bits - 14), words << (31 - exponent_bits - bits)
+    pairs &= 0xFFFF
+    imaginary &= -0x10000
+    pairs |= imaginary
+    parts = pairs.view("<i2")
+    signs = parts >> 15
+    signs |= 1
+    parts &= 0x8000 - (0x8000 >> bits)
+    parts *= signs
+    out.view(np.float32)[...] = parts
+    # The power of two is written straight into the exponent field of a float32.
+    scale = np.left_shift(words, 32 - exponent_bits, out=imaginary)
+    scale >>= 9 - exponent_bits
+    scale += (127 - 15 + bits) << 23
+    out *= scale.view(np.float32)
 
 
 def pack(csi: Complexes, chip: Chip) -> Ints:
