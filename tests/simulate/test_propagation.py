@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from trainer.simulate import Box, flat
-from trainer.simulate.propagation import LIGHT_M_PER_S, Tracer, frequency_response, reflection
+from trainer.simulate.propagation import Tracer, frequency_response, reflection
 from trainer.simulate.scene import MATERIALS
+from trainer.waves import LIGHT_M_PER_S
 
 WAVELENGTH_M = 0.052
 RECEIVER = (0.0, 0.0, 1.0)

@@ -10,8 +10,8 @@ import numpy as np
 
 from edge.arrays import Bools, Complexes, Floats, Ints
 from trainer.simulate.scene import MATERIALS, Box, Faces, Xyz
+from trainer.waves import LIGHT_M_PER_S
 
-LIGHT_M_PER_S = 299_792_458.0
 SPECULAR_SHARE = 0.85  # of a reflected amplitude; rough faces scatter the rest
 SCATTERERS_PER_M2 = 0.5
 SCATTERERS_KEPT = 64

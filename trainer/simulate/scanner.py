@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from edge.arrays import Floats
 from trainer.simulate.floors import CEILING_M
 from trainer.simulate.scene import Faces, Scene
 
@@ -25,9 +26,19 @@ def write_scan(folder: Path, scene: Scene, layout: int, rng: np.random.Generator
     scanned += rng.normal(0, RANGE_NOISE_M, scanned.shape)
 
     vertices = np.column_stack([scanned[len(markers) :], material[indoors]]).astype("<f4")
-    properties = "".join(f"property float {name}\n" for name in ("x", "y", "z", "scalar_material"))
-    header = f"ply\nformat binary_little_endian 1.0\ncomment simulated\nelement vertex {len(vertices)}\n{properties}"
-    (folder / "scan.ply").write_bytes(f"{header}end_header\n".encode() + vertices.tobytes())
-    table = np.column_stack([np.arange(len(markers)) + 1, markers, scanned[: len(markers)]])
+    (folder / "scan.ply").write_bytes(ply_header(len(vertices)) + vertices.tobytes())
+    write_markers(folder, markers, scanned[: len(markers)])
+
+
+def ply_header(points: int) -> bytes:
+    """To be followed by little-endian float32 rows of x, y, z and material."""
+    lines = ["ply", "format binary_little_endian 1.0", "comment simulated", f"element vertex {points}"]
+    lines += [f"property float {name}" for name in ("x", "y", "z", "scalar_material")]
+    return "\n".join([*lines, "end_header", ""]).encode()
+
+
+def write_markers(folder: Path, site_m: Floats, scan_m: Floats) -> None:
+    """Write the markers.csv of the same places (n, 3) in the two frames."""
+    table = np.column_stack([np.arange(len(site_m)) + 1, site_m, scan_m])
     columns = "marker,x,y,z,scan_x,scan_y,scan_z"
     np.savetxt(folder / "markers.csv", table, ["m%d"] + ["%.4f"] * 6, ",", header=columns, comments="")

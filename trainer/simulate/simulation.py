@@ -8,10 +8,11 @@ import numpy as np
 from edge.arrays import Complexes, Floats
 from edge.nexmon import PCAP_HEADER, Channel, Packets, pcap_records
 from edge.site import Site
-from trainer.simulate.propagation import LIGHT_M_PER_S, Tracer, frequency_response
+from trainer.simulate.propagation import Tracer, frequency_response
 from trainer.simulate.radio import Radio, antenna_offsets_m, tone_offsets_hz
 from trainer.simulate.scene import MATERIALS, Scene
 from trainer.simulate.traffic import DEVICE_HEIGHT_M, DEVICE_MAC, Transmitter, send, still
+from trainer.waves import wavelength_m
 
 ANCHOR_MAC = 0x02_00_00_00_A0_01
 STRANGER_MAC = 0x02_00_00_00_FF_01
@@ -125,10 +126,10 @@ class Simulation:
 
     def _response(self, receiver: str, poses: Floats) -> Complexes:
         """The clean channels (poses, antennas, tones) to a receiver."""
-        key, centre_hz = (receiver, self.layout), self.channel.centre_hz
+        key = receiver, self.layout
         if key not in self._tracers:
             position_m = self.scene.mounts[receiver].position_m
-            self._tracers[key] = Tracer(self.scene.boxes(self.layout), position_m, LIGHT_M_PER_S / centre_hz)
+            self._tracers[key] = Tracer(self.scene.boxes(self.layout), position_m, wavelength_m(self.channel))
         antennas_m, offsets_hz = self._antennas_m[receiver], tone_offsets_hz(self.channel)
         response = np.empty((len(poses), len(antennas_m), len(offsets_hz)), np.complex64)
         for start in range(0, len(poses), POSES_AT_ONCE):
@@ -137,7 +138,7 @@ class Simulation:
             towards_body = (paths.departure[..., :2] * poses[rows, None, 3:]).sum(axis=-1)
             shadow = np.exp((towards_body - 1) / BODY_HALF_ANGLE_RAD**2) * (towards_body > 0)
             paths = paths._replace(gain=paths.gain * 10 ** (-BODY_LOSS_DB * shadow / 20))
-            response[rows] = frequency_response(paths, antennas_m, centre_hz, offsets_hz)
+            response[rows] = frequency_response(paths, antennas_m, self.channel.centre_hz, offsets_hz)
         return response
 
 

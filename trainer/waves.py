@@ -1,0 +1,9 @@
+"""From a channel's frequency to lengths."""
+
+from edge.nexmon import Channel
+
+LIGHT_M_PER_S = 299_792_458.0
+
+
+def wavelength_m(channel: Channel) -> float:
+    return LIGHT_M_PER_S / channel.centre_hz
