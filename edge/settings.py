@@ -58,7 +58,19 @@ class _KeyMistake(ValueError):
 
 def read_settings(path: Path, model: type[Model]) -> Model:
     """The TOML file at `path` as a `model`, or UserError."""
-    return parse_settings(read_text(path), model, path)
+    return parse_settings(read_toml_text(path), model, path)
+
+
+def read_toml_text(path: Path) -> str:
+    """A TOML file, mended where its meaning is plain: [Zones.Küche] without quotes, and a word processor's quotes."""
+
+    def heading(match: re.Match[str]) -> str:
+        name = match[2] if re.fullmatch(r"[\w-]+", match[2], re.ASCII) else f'"{match[2]}"'
+        return f"[{match[1].lower()}.{name}]"
+
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    text = re.sub(r"""(?m)^ *\[ *([A-Za-z]+)\.(\w(?:[\w '\u0300-\u036f-]*[\w\u0300-\u036f])?) *\]""", heading, text)
+    return re.sub(r'(?m)^([\w ]+= *)[“„]([^"“”\n]*)[”“]', r'\1"\2"', text)
 
 
 def read_text(path: Path) -> str:
@@ -79,7 +91,7 @@ def parse_settings(text: str, model: type[Model], where: object) -> Model:
         raise UserError(
             where,
             f"this is not valid TOML: {error}",
-            'Put text and names with spaces or accents in straight quotes, as in [devices."Zoë"] and '
+            'Put text and names in straight quotes, as in [zones."Kitchen/Dining"] and '
             'channel = "157/80". Write numbers with a decimal point, and start a remark with #.',
         ) from None
     return validate_settings(table, model, where, text)
@@ -87,8 +99,9 @@ def parse_settings(text: str, model: type[Model], where: object) -> Model:
 
 def validate_settings(table: dict[str, Any], model: type[Model], where: object, text: str = "") -> Model:
     """A table as a `model`. The UserError names the first mistake, with its line if the TOML `text` is given."""
+    context = {"folder": where.parent if isinstance(where, Path) else Path(), "typed": bool(text)}
     try:
-        return model.model_validate(table, context={"folder": where.parent} if isinstance(where, Path) else None)
+        return model.model_validate(table, context=context)
     except ValidationError as errors:
         error = errors.errors()[0]
     keys = [key for key in error["loc"] if isinstance(key, str) and key != "[key]"]

@@ -17,6 +17,9 @@ _HEAD_CHUNKS = 8
 # Two receivers stamp one radio frame this close together, and fewer such frames could agree by chance.
 _SAME_FRAME_S = 0.02
 _MIN_COMMON_FRAMES = 5
+_SAME_CLOCK_S = 0.1
+# Sequence numbers can come round again this soon, so a larger offset between them may be that of other frames.
+_WRAP_S = 10.0
 
 
 class SteadyClock:
@@ -73,10 +76,12 @@ class _Capture:
     def offset_to(self, reference: "_Capture") -> float:
         at_start_s = float(reference.time_s.min() - self.time_s.min())
         common_s = self._offset_of_common_frames(reference)
-        if abs(at_start_s) <= _TOLERANCE_S or (common_s is not None and abs(common_s) <= _SAME_FRAME_S):
+        if abs(at_start_s) <= _TOLERANCE_S if common_s is None else abs(common_s) <= _SAME_CLOCK_S:
             return 0.0
-        # Another clock moves both ends alike. A receiver that joined late or left early moves only one.
         at_end_s = reference.end_s() - self.end_s()
+        if common_s is not None and abs(common_s) < _WRAP_S and abs(at_end_s - common_s) < abs(at_end_s):
+            return common_s
+        # Another clock moves both ends alike. A receiver that joined late or left early moves only one.
         if abs(at_end_s) <= _TOLERANCE_S or abs(at_end_s - at_start_s) > max(abs(at_start_s), abs(at_end_s)) / 2:
             return 0.0
         return at_start_s if common_s is None else common_s

@@ -141,7 +141,7 @@ def _assign_devices(
 def _carried(points: list[str], heard: _Hearing, anchor_mac: int | None, *, several: bool) -> list[int]:
     """The transmitter that was carried to these points, or `several` that took turns. It refuses to guess."""
     movers = {each.mac for each in heard.transmitters if not each.still and not each.access_point} - {anchor_mac}
-    if len(heard.transmitters) == 1:
+    if len(heard.transmitters) == 1 and not heard.transmitters[0].still:  # such as a travel router
         movers = {heard.transmitters[0].mac}
     at_points = [{mac: count for mac, count in heard.frames[point].items() if mac in movers} for point in points]
     visits = Counter(mac for frames in at_points for mac in frames)

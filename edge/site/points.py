@@ -10,13 +10,14 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.errors import UserError
-from edge.site.limits import MAX_POINTS, check_height, check_metres
+from edge.site.limits import MAX_AREA_M2, MAX_POINTS, check_height, check_metres
 from edge.site.names import folder_name, match_key
-from edge.site.tables import Row, read_table
+from edge.site.tables import Row, as_text, read_table
 
 POINTS_FILE = "points.csv"
-# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-_FORMULA_STARTS = ("=", "+", "-", "@", "#")
+_ENOUGH_FOR_A_SPACING = 6
+_MAX_SPACING_M = 30
+_MAX_CAPTURE_TIME_S = 2**32  # pcap stamps have 32 bits of seconds
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ def read_points(path: Path, *, need_coordinates: bool = True) -> list[PointRow]:
         raise UserError(path, f"{len(rows)} points are past the limit of {MAX_POINTS} a round", "Use a wider grid.")
     _check_unique(rows, "point")
     points = [_point(row, need_coordinates) for row in rows]
-    check_places(path, [point.xy_m for point in points if point.xy_m])
+    places = [point.xy_m for point in points if point.xy_m]
+    check_places(path, places)
+    _check_spacing(path, np.array(places))
     return points
 
 
@@ -47,11 +50,11 @@ def points_csv(points: Iterable[PointRow]) -> str:
     """The text of a points.csv, to the millimetre. The z and device columns are there only if a point has them."""
     rows = [
         {
-            "point": _as_text(point.name),
+            "point": as_text(point.name),
             "x": f"{point.xy_m[0]:.3f}" if point.xy_m else "",
             "y": f"{point.xy_m[1]:.3f}" if point.xy_m else "",
             "z": "" if point.z_m is None else f"{point.z_m:.3f}",
-            "device": _as_text(point.device or ""),
+            "device": as_text(point.device or ""),
         }
         for point in points
     ]
@@ -83,7 +86,9 @@ def read_truth(path: Path) -> Floats:
     places: dict[float, tuple[float, float]] = {}
     for row in rows:
         place = row.number("x"), row.number("y")
-        if places.setdefault(row.number("time"), place) != place:
+        if (time_s := row.number("time")) > _MAX_CAPTURE_TIME_S:
+            raise row.error(f"time {row.text('time')} looks like milliseconds or finer", "Give times in seconds.")
+        if places.setdefault(time_s, place) != place:
             raise row.error(
                 f"time {row.text('time')} is given twice, with different places",
                 "If a spreadsheet rounded the times, format that column as numbers with decimals and save it again.",
@@ -100,14 +105,24 @@ def check_places(where: object, places: Sequence[Sequence[float]]) -> None:
         raise UserError(where, str(error), "Give all coordinates in metres, from one origin.") from None
 
 
+def _check_spacing(path: Path, xy_m: Floats) -> None:
+    """A small survey in centimetres fits the largest floor, but its points are too far apart to be one."""
+    if len(xy_m) < _ENOUGH_FOR_A_SPACING or np.ptp(xy_m, axis=0).prod() < 2 * MAX_AREA_M2:
+        return
+    spacing_m = np.median([np.partition(np.hypot(*(xy_m - xy).T), 1)[1] for xy in xy_m])
+    if spacing_m >= _MAX_SPACING_M:
+        cause = f"neighbouring points are {spacing_m:.0f} m apart: these look like centimetres, not metres"
+        raise UserError(path, cause, "Give all coordinates in metres.")
+
+
 def _point(row: Row, need_coordinates: bool) -> PointRow:
     placed = need_coordinates or row.text("x") or row.text("y")
     try:
         return PointRow(
-            name=folder_name(_from_text(row.text("point"))),
+            name=folder_name(row.text("point")),
             xy_m=(row.number("x"), row.number("y")) if placed else None,
             z_m=check_height(row.number("z")) if row.text("z") else None,
-            device=_from_text(row.text("device")) or None,
+            device=row.text("device") or None,
         )
     except ValueError as error:
         raise row.error(str(error), "Correct the row. A point's name is also that of its folder.") from None
@@ -116,14 +131,6 @@ def _point(row: Row, need_coordinates: bool) -> PointRow:
 def _check_unique(rows: list[Row], column: str) -> None:
     first_lines: dict[str, int] = {}
     for row in rows:
-        name = _from_text(row.text(column))
+        name = row.text(column)
         if name and (first := first_lines.setdefault(match_key(name), row.line)) != row.line:
             raise row.error(f"{column} {name!r} is a duplicate of line {first}", "Rename or delete one of the two.")
-
-
-def _as_text(name: str) -> str:
-    return f"'{name}" if name.startswith((*_FORMULA_STARTS, "'")) else name
-
-
-def _from_text(cell: str) -> str:
-    return cell.removeprefix("'")

@@ -19,7 +19,7 @@ from pydantic import (
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.nexmon import Channel, format_mac, parse_mac
-from edge.settings import Settings, parse_settings, read_settings, read_text
+from edge.settings import Settings, parse_settings, read_settings, read_toml_text
 from edge.site.limits import MAX_AREA_M2, MAX_DEVICES, MAX_RECEIVERS, check_height, check_metres
 from edge.site.names import check_distinct, clean_name, match_key, published_name, topic_name
 
@@ -30,10 +30,11 @@ _OUTLINE_MARGIN = 1.25
 Corners = tuple[tuple[float, float], ...]
 
 
-def _address(value: object) -> int:
+def _address(value: object, info: ValidationInfo) -> int:
     if isinstance(value, str):
         return parse_mac(value.strip())
-    if type(value) is int and 0 <= value < 1 << 48:
+    # A number in a file is an address that lost its quotes, and would be read as decimal.
+    if type(value) is int and 0 <= value < 1 << 48 and not (info.context or {}).get("typed"):
         return value
     raise ValueError('an address is text in quotes, such as "02:00:00:00:00:01"')
 
@@ -184,7 +185,7 @@ def edit_site(path: Path | str, change: Callable[[MutableMapping[str, Any]], obj
     import tomlkit
 
     file = _site_file(Path(path))
-    before = read_text(file)
+    before = read_toml_text(file)
     parse_settings(before, Site, file)
     document = tomlkit.parse(before)
     change(document)

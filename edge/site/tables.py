@@ -39,14 +39,14 @@ class Row:
         return UserError(f"{self.path}, line {self.line}", cause, fix)
 
     def text(self, column: str) -> str:
-        """The cell, or "" where it or its column is missing."""
-        return self.cells.get(column, "")
+        """The cell, without a spreadsheet's mark of text, or "" where it or its column is missing."""
+        return unicodedata.normalize("NFC", self.cells.get(column, "")).removeprefix("'")
 
     def number(self, column: str) -> float:
         """The cell as a finite number. A lone comma or point is the decimal mark: no site is 1,234 m wide."""
         written = self.text(column)
         text = unicodedata.normalize("NFKC", written).replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
-        text = text.lstrip("'").removesuffix("s" if column == "time" else "m").strip()
+        text = text.removesuffix("s" if column == "time" else "m").strip()
         if not _PLAIN_NUMBER.fullmatch(text) and (grouped := _GROUPED_NUMBER.fullmatch(text)):
             text = text.replace(grouped[1], "")
         if _PLAIN_NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", "."))):
@@ -54,6 +54,11 @@ class Row:
         unit = "seconds on the captures' clock" if column == "time" else "metres"
         cause = f"{column} is {written[:40]!r}, which is not a number of {unit}" if written else f"{column} is empty"
         raise self.error(cause, "Write a number such as 1.25, or delete the row.")
+
+
+def as_text(name: str) -> str:
+    """A cell for a name: marked as text where a spreadsheet would run it, or `read_table` would skip it."""
+    return f"'{name}" if name.startswith(tuple("=+-@#`'")) or _SUMMARY.fullmatch(name) else name
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
@@ -127,7 +132,7 @@ def _rows(
                 raise row.error("a quotation mark before here is never closed", "Close or delete it.")
             if _SUMMARY.fullmatch(cells[0]):
                 log.warning("%s, line %d: left out the row %r, as a spreadsheet's summary", path, row.line, cells[0])
-            elif any(named.values()) and not _is_units(row):
+            elif any(cell.strip("-") for cell in named.values()) and not _is_units(row):
                 yield row
     except csv.Error as error:
         raise UserError(f"{path}, line {skipped + reader.line_num}", str(error), "Save the table as CSV.") from None
