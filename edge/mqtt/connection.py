@@ -123,6 +123,7 @@ class Connection:
             return len(session.backlog)
 
     def _keep_connected(self) -> None:
+        logged = None
         while not self._closing.is_set():
             # An id of its own, so that a replay does not evict the running service.
             client_id = f"envcoloc-{secrets.token_hex(6)}"
@@ -132,8 +133,9 @@ class Connection:
             error = self._serve(session)
             if self._closing.is_set():
                 return
-            if self._tried.is_set() and str(error) != str(self.error):
-                log.warning("%s", error)
+            # A cause is logged once, and not at the first attempt, whose error a replay raises.
+            if self._tried.is_set() and (session.accepted or str(error) != logged):
+                log.warning("%s", logged := str(error))
             self.error = error
             self._tried.set()
             self._closing.wait(RETRY_REFUSED_S if session.refusal else RETRY_S)

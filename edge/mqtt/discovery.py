@@ -10,7 +10,7 @@ from edge.site.names import topic_name
 from edge.site.settings import Site
 from edge.tracking.events import Health, Position, ReceiverState
 
-POSITION_INTERVAL_S = 5.0
+POSITION_INTERVAL_S = 10.0
 HEALTH_INTERVAL_S = 60.0
 
 Entities = dict[str, dict[str, Any]]
@@ -92,6 +92,7 @@ def _device_entities(topics: Topics, name: str) -> Entities:
             "name": label,
             "device_class": "distance",
             "unit_of_measurement": "m",
+            "enabled_by_default": key != "accuracy_m",
             "suggested_display_precision": 1,
             "state_topic": topics.device(name, "summary"),
             "value_template": f"{{{{ value_json.{key} }}}}",

@@ -83,11 +83,11 @@ class MqttSettings(Settings):
         return Broker.parse(self.broker)
 
     def with_broker(self, url: str | None) -> "MqttSettings":
-        """The settings under `--broker URL`. A login that was set up for one host is not sent to another."""
+        """The settings under `--broker URL`. A login goes to no other host than its own, and never without its TLS."""
         if url is None:
             return self
-        host = validate_settings({"broker": url}, MqttSettings, "--broker").address.host
-        same_host = self.broker is None or self.address.host == host
+        new = validate_settings({"broker": url}, MqttSettings, "--broker").address
+        same_host = self.broker is None or (self.address.host, self.address.tls) == (new.host, new.tls)
         kept = self.model_dump(include=None if same_host else {"discovery", "discovery_prefix"})
         return validate_settings({**kept, "broker": url}, MqttSettings, "--broker")
 

@@ -1,0 +1,205 @@
+import json
+import subprocess
+import sys
+from dataclasses import fields, replace
+
+import numpy as np
+import pytest
+
+from edge.errors import UserError
+from edge.mqtt.messages import position_json
+from edge.mqtt.publisher import Publisher
+from edge.mqtt.settings import MqttSettings
+from edge.tracking.events import Availability, Position, ZoneChange
+from tests.broker import free_port, wait_until
+from tests.mqtt.events import ROOT, STATUS, Clock, flat, health, position
+
+POSITION, ZONE, AVAILABILITY = (f"{ROOT}/zoe/{leaf}" for leaf in ("position", "zone", "availability"))
+CONFIG = "homeassistant/device/envcoloc-my-flat/{}/config"
+
+
+def publisher(broker, site=None, discovery=True, **options):
+    return Publisher(site or flat(), MqttSettings(broker=broker.url, discovery=discovery), **options)
+
+
+def settle(live, broker):
+    """Return once the publisher has handled all that the broker retains: it answers a false status after that."""
+    live.wait_until_connected()
+    inbox = broker.subscribe(STATUS)
+    inbox.wait_for(STATUS, "online")
+    broker.publish(STATUS, "offline")
+    inbox.wait_for(STATUS, "online", count=2)
+
+
+def test_a_position_has_every_field_and_takes_numpy_numbers():
+    message = json.loads(position_json(replace(position(), x=np.float32(1.1))))
+    assert list(message) == [field.name for field in fields(Position)]
+    assert (message["x"], message["y"], message["z"], message["receivers"]) == (1.1, 2.0, None, ["AP 1"])
+
+
+def test_events_reach_their_topics_and_only_states_are_retained(broker):
+    inbox = broker.subscribe()
+    with publisher(broker, discovery=False, lossless=True) as replay:
+        for event in (Availability("Zoë", True), position(), ZoneChange("Zoë", "Küche"), health()):
+            replay.publish(event)
+    assert inbox.wait_for(STATUS, count=2) == ["online", "offline"]
+    assert inbox.payloads(POSITION) == [position_json(position())]
+    assert json.loads(inbox.payloads(f"{ROOT}/health")[0])["receivers"]["AP 1"]["frame_rate_hz"] == 20
+    assert broker.retained() == {STATUS: "offline", ZONE: "Küche", AVAILABILITY: "online"}
+
+
+def test_leaving_every_zone_clears_the_retained_one(broker):
+    with publisher(broker, lossless=True) as replay:
+        replay.publish(ZoneChange("Zoë", "Küche"))
+        replay.publish(ZoneChange("Zoë", None))
+    assert ZONE not in broker.retained()
+
+
+def test_a_replay_at_full_speed_loses_nothing(broker):
+    inbox = broker.subscribe(POSITION)
+    with publisher(broker, lossless=True) as replay:
+        for x in range(6000):
+            replay.publish(position(x))
+    assert [json.loads(each)["x"] for each in inbox.wait_for(POSITION, count=6000)] == list(range(6000))
+
+
+def test_a_replay_needs_its_broker_from_start_to_end(broker):
+    absent = MqttSettings(broker=f"mqtt://127.0.0.1:{free_port()}")
+    with pytest.raises(UserError, match="cannot be reached"), Publisher(flat(), absent, lossless=True):
+        pass
+    with pytest.raises(UserError, match="did not get every message"), publisher(broker, lossless=True) as replay:
+        broker.kill()
+        replay.publish(position())
+
+
+def test_a_restarted_broker_gets_the_newest_state(broker, caplog):
+    broker.kill()
+    with publisher(broker) as live:
+        assert "cannot be reached" in wait_until(lambda: live.last_error)
+        wait_until(lambda: "cannot be reached" in caplog.text)
+        broker.start()
+        wait_until(lambda: live.connected)
+        live.publish(ZoneChange("Zoë", "Hall"))
+        broker.kill()
+        wait_until(lambda: not live.connected)
+        for event in (ZoneChange("Zoë", "Küche"), Availability("Zoë", True), position()):
+            live.publish(event)
+        broker.start()
+        broker.subscribe(STATUS).wait_for(STATUS, "online")
+        retained = broker.retained()
+        assert (retained[ZONE], retained[AVAILABILITY]) == ("Küche", "online")
+        assert CONFIG.format("device-zoe") in retained
+        assert live.last_error is None
+        assert live.dropped
+
+
+def test_a_stalled_broker_costs_positions_and_not_memory(broker):
+    with publisher(broker, discovery=False) as live:
+        live.wait_until_connected()
+        broker.freeze()
+        for _ in range(6000):
+            live.publish(replace(position(), model="m" * 10_000))
+        assert live.dropped > 2000
+        broker.thaw()
+        inbox = broker.subscribe(ZONE)
+        live.publish(ZoneChange("Zoë", "Hall"))
+        assert inbox.wait_for(ZONE) == ["Hall"]
+
+
+def test_the_will_says_offline_when_the_process_dies(broker):
+    inbox = broker.subscribe(STATUS)
+    script = f"""
+from edge.mqtt.publisher import MqttSettings, Publisher, Site
+site = Site(name="my-flat", channel="6/20", receivers={{"ap": {{}}}})
+with Publisher(site, MqttSettings(broker="{broker.url}")):
+    input()"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as process:
+        inbox.wait_for(STATUS, timeout_s=30)
+        process.kill()
+    assert inbox.wait_for(STATUS, count=2) == ["online", "offline"]
+
+
+def test_what_is_gone_is_removed_whether_it_went_during_a_run_or_between_two(broker):
+    with publisher(broker, flat(name="My Flat 2"), lossless=True):
+        pass
+    other_site = broker.retained()
+    with publisher(broker, flat("Zoë", "old", "older")) as live:
+        live.wait_until_connected()
+        for device in ("old", "older"):
+            live.publish(Availability(device, True))
+            live.publish(ZoneChange(device, "Hall"))
+        live.update_site(flat("Zoë", "old", "new"))
+        live.publish(ZoneChange("older", "Küche"))
+    retained = broker.retained()
+    assert {CONFIG.format("device-new"), f"{ROOT}/old/zone"} <= retained.keys()
+    assert not [topic for topic in retained if "older" in topic]
+
+    with publisher(broker, lossless=True):
+        pass
+    assert broker.retained() == retained, "a replay removes nothing"
+    with publisher(broker) as live:
+        settle(live, broker)
+    configs = {CONFIG.format(thing) for thing in ("site", "device-zoe", "receiver-ap-1")}
+    assert broker.retained().keys() == other_site.keys() | configs | {STATUS}
+
+
+def test_a_renamed_site_moves_to_its_new_topics(broker):
+    with publisher(broker) as live:
+        live.wait_until_connected()
+        live.publish(ZoneChange("Zoë", "Hall"))
+        live.update_site(flat(name="loft"))
+        live.wait_until_connected()
+        live.publish(ZoneChange("Zoë", "Hall"))
+    retained = broker.retained()
+    assert [topic for topic in retained if "my-flat" in topic] == [STATUS]
+    assert retained["envcoloc/loft/zoe/zone"] == "Hall"
+
+
+def test_a_sleeping_phone_outlasts_a_restart_of_the_locator_but_not_for_ever(broker):
+    for topic, payload in ((AVAILABILITY, "online"), (ZONE, "Hall"), (f"{ROOT}/moved/zone", "Hall")):
+        broker.publish(topic, payload, retain=True)
+    clock, inbox = Clock(), broker.subscribe()
+    with publisher(broker, flat("Zoë", "away", "moved"), offline_after_s=300, clock=clock) as live:
+        settle(live, broker)
+        live.publish(position(device="moved", zone=None))
+        clock.now_s = 10
+        live.publish(health())
+        inbox.wait_for(f"{ROOT}/away/availability", "offline")
+        assert inbox.payloads(f"{ROOT}/moved/zone") == ["Hall", ""]
+        assert inbox.payloads(AVAILABILITY) == ["online"]
+        clock.now_s = 301
+        live.publish(health())
+        assert inbox.wait_for(ZONE, count=2) == ["Hall", ""]
+        assert inbox.payloads(AVAILABILITY) == ["online", "offline"]
+
+
+def test_home_assistant_gets_few_updates_and_always_the_last(broker):
+    clock, inbox = Clock(), broker.subscribe()
+    with publisher(broker, lossless=True, clock=clock) as replay:
+        for step in range(300):
+            clock.now_s = step / 5
+            replay.publish(position(step))
+            if step % 5 == 0:
+                replay.publish(health("ok" if step < 200 else "silent", rate_hz=step))
+    inbox.wait_for(STATUS, "offline")
+    summaries = inbox.payloads(f"{ROOT}/zoe/summary")
+    assert 6 <= len(summaries) <= 8
+    assert json.loads(summaries[-1])["x"] == 299
+    states = [json.loads(each)["receivers"]["ap-1"]["state"] for each in inbox.payloads(f"{ROOT}/summary")]
+    assert states == ["ok", "ok", "silent"]
+
+
+def test_home_assistants_birth_brings_configs_and_states_again(broker):
+    clock, inbox = Clock(), broker.subscribe()
+    with publisher(broker, clock=clock) as live:
+        settle(live, broker)
+        clock.now_s = 10
+        live.publish(health())
+        live.publish(position())
+        broker.publish("homeassistant/status", "online")
+        configs = inbox.wait_for(CONFIG.format("device-zoe"), count=2)
+        clock.now_s = 13
+        live.publish(health())
+        inbox.wait_for(f"{ROOT}/zoe/summary", count=2)
+    read = {entity["state_topic"] for entity in json.loads(configs[0])["components"].values()}
+    assert read == {ZONE, AVAILABILITY, f"{ROOT}/zoe/summary"}
