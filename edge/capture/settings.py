@@ -54,6 +54,7 @@ class CaptureSettings(Settings):
     secret_key_file: SettingsPath | None = None
     allowed_keys_dir: SettingsPath | None = None
     receivers: tuple[str, ...] | None = None
+    local_receiver: str | None = None
     follow_reader: bool = False
 
     ssh_key_file: SettingsPath | None = None

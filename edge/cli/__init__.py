@@ -1,5 +1,6 @@
 """The `edge` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+from edge.cli.capture import capture, extraction, keys
 from edge.cli.init import init
 from edge.cli.inspect import inspect
 from edge.cli.shell import new_app, run_app
@@ -7,6 +8,9 @@ from edge.cli.shell import new_app, run_app
 app = new_app("Locate WiFi devices from their channel state. Start with: edge inspect capture.pcap")
 app.command()(inspect)
 app.command()(init)
+app.command()(capture)
+app.command()(keys)
+app.command()(extraction)
 
 
 def main() -> None:

@@ -23,7 +23,7 @@ def median_of_counts(counts: Counter[float]) -> float | None:
         return None
     ends = np.cumsum([counts[value] for value in values])
     low, high = ends.searchsorted([(ends[-1] - 1) // 2, ends[-1] // 2], side="right").tolist()
-    return (values[low] + values[high]) / 2
+    return float(values[low] + values[high]) / 2
 
 
 @dataclass(slots=True)

@@ -89,7 +89,7 @@ class FrameAssembler:
             return self.flush()
         starts, core = starts_frame(packets), packets.chain
         self._core_count = max(self._core_count, int(core[core.argmax()]) + 1)
-        self._seen_whole_frame = self._seen_whole_frame or np.count_nonzero(starts) > 1
+        self._seen_whole_frame = self._seen_whole_frame or bool(starts[1:].any())
         expected = self._core_count if self._seen_whole_frame else CHIP_BY_CODE[int(packets.headers["chip"][-1])].cores
         if int(core[-1]) + 1 >= expected:
             self._held = NO_PACKETS

@@ -132,7 +132,8 @@ class Packets:
     @property
     def chip(self) -> Array:
         """Names, such as "4366c0"."""
-        return _CHIP_NAMES.take(self.headers["chip"] & 0xFF)
+        names: Array = _CHIP_NAMES.take(self.headers["chip"] & 0xFF)
+        return names
 
     @property
     def tone_count(self) -> Ints:

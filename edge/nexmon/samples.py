@@ -60,10 +60,12 @@ def pack(csi: Complexes, chip: Chip) -> Ints:
     """The (n, N) int32 words nearest to (n, N) samples; values beyond the format's range saturate."""
     parts = np.stack([csi.real, csi.imag], axis=-1)
     if not chip.exponent_bits:
-        return np.rint(parts).clip(-32767, 32767).astype("<i2").view("<i4")[..., 0]
+        words: Ints = np.rint(parts).clip(-32767, 32767).astype("<i2", order="C").view("<i4")[..., 0]
+        return words
     bits, half_range = chip.magnitude_bits, 1 << (chip.exponent_bits - 1)
     exponent = (np.frexp(np.maximum(abs(csi.real), abs(csi.imag)))[1] - bits).clip(-half_range, half_range - 1)
     magnitude = np.rint(np.ldexp(abs(parts), -exponent[..., None])).clip(0, (1 << bits) - 1).astype(np.int32)
     signed = magnitude | (parts < 0).astype(np.int32) << bits
-    words: Ints = (signed[..., 0] << (bits + 1) | signed[..., 1]) << chip.exponent_bits
-    return (words | exponent & (2 * half_range - 1)).astype("<i4")
+    words = (signed[..., 0] << (bits + 1) | signed[..., 1]) << chip.exponent_bits
+    words |= exponent & (2 * half_range - 1)
+    return words

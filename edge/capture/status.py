@@ -1,0 +1,62 @@
+"""What `edge capture` tells its readers about itself."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ENROLMENT_S = 60.0
+LinkState = Literal["connecting", "streaming", "silent", "down"]
+Mac = Annotated[int, Field(ge=0, lt=1 << 48)]
+
+
+class Message(BaseModel):
+    """Data that crosses the socket, and so is checked on arrival."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Problem(Message):
+    """`name` is for programs, and listed in docs/receivers.md. `cause` and `fix` are as in `UserError`."""
+
+    name: str
+    cause: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.fix}"
+
+
+class LinkStatus(Message):
+    """One receiver. A silent one is armed and answers, but hears nothing; it and a down one have a `problem`."""
+
+    state: LinkState
+    problem: Problem | None = None
+    datagrams: int = 0
+    """Of the site's own transmitters, since the capture started."""
+    restarts: int = 0
+
+
+class Transmitter(Message):
+    """All that is kept of a transmitter heard in an enrolment window, from the receiver that hears it best."""
+
+    mac: Mac
+    rate_hz: float
+    rssi_dbm: float | None
+    access_point: bool
+
+
+class CaptureStatus(Message):
+    """One `edge capture`. `problems` are those of no one receiver: the site file, pinging, recording."""
+
+    links: dict[str, LinkStatus]
+    problems: tuple[Problem, ...] = ()
+    follows_reader: bool = False
+    enrolment_left_s: float = 0.0
+    heard: tuple[Transmitter, ...] = ()
+
+
+class Request(Message):
+    """From a reader: keep the enrolment window open this long (0 closes it), or serve these transmitters."""
+
+    enrol_s: float | None = None
+    macs: Annotated[frozenset[Mac], Field(max_length=1000)] | None = None

@@ -1,0 +1,250 @@
+# shellcheck shell=sh
+# The commands of router.sh and pi.sh. Each of those supplies: DEFAULT_INTERFACE, required_files, managed_over_wifi,
+# load_driver, prepare_radio, set_monitor, add_boot_hook, remove_boot_hook and restore_stock.
+#
+# nexutil exits 0 when it fails, so nothing here trusts an exit code: the radio's state is read back.
+
+SETTINGS=$HERE/receiver.conf
+changed=unchanged
+
+# fail NAME CAUSE FIX. The names and exit codes are an interface: see docs/receivers.md.
+fail() {
+    printf 'error: %s: %s.\nfix: %s\n' "$1" "$2" "$3" >&2
+    case $1 in
+        missing_file) exit 10 ;;
+        stock_firmware) exit 11 ;;
+        no_answer) exit 12 ;;
+        wrong_channel) exit 13 ;;
+        not_collecting) exit 14 ;;
+        crashed) exit 15 ;;
+        rf_kill) exit 16 ;;
+        managed_over_wifi) exit 17 ;;
+        monitor_interface) exit 18 ;;
+        tcpdump_failed) exit 19 ;;
+        still_collecting) exit 20 ;;
+        cannot_write) exit 21 ;;
+        *) exit 2 ;;
+    esac
+}
+
+# Tools are named by their whole path, since BusyBox prefers its own applets to anything on PATH.
+path_of() {
+    for folder in jffs usr/local/bin usr/sbin sbin usr/bin bin; do
+        if [ -f "$ROOT/$folder/$1" ] && [ -x "$ROOT/$folder/$1" ]; then
+            echo "$ROOT/$folder/$1"
+            return
+        fi
+    done
+    return 1
+}
+
+tool() {
+    tool_path=$(path_of "$1") || return 127
+    shift
+    "$tool_path" "$@" </dev/null
+}
+
+# For steps that are judged afterwards. Standard output must stay clean, as it carries the capture.
+quietly() {
+    tool "$@" >/dev/null 2>&1
+}
+
+# write_file PATH TEXT: a power cut leaves the old file or the new one, and flash is not worn by a second run.
+write_file() {
+    [ -f "$1" ] && [ "$(cat "$1")" = "$2" ] && return
+    if ! { mkdir -p "${1%/*}" && printf '%s\n' "$2" >"$1.new" && chmod "${3:-644}" "$1.new" && quietly sync &&
+        mv "$1.new" "$1"; }; then
+        fail cannot_write "$1 cannot be written" "Run this as root, and check the free space."
+    fi
+    changed=changed
+}
+
+usage() {
+    fail usage "$1" "Run: $0 start|status|stop|uninstall [--interface NAME] [--country CC] [--chanspec HEX \
+--parameters BASE64 --stop-parameters BASE64]. 'edge extraction RECEIVER' prints the whole line."
+}
+
+read_options() {
+    interface=$DEFAULT_INTERFACE country='' chanspec='' parameters='' stop_parameters=''
+    # shellcheck source=/dev/null
+    [ ! -f "$SETTINGS" ] || . "$SETTINGS"
+    while [ $# -gt 0 ]; do
+        case ${2:-} in '' | -* | *[!A-Za-z0-9+/=._-]*) usage "$1 needs one plain word after it" ;; esac
+        case $1 in
+            --interface) interface=$2 ;;
+            --country) country=$2 ;;
+            --chanspec) chanspec=$2 ;;
+            --parameters) parameters=$2 ;;
+            --stop-parameters) stop_parameters=$2 ;;
+            *) usage "$1 is not an option" ;;
+        esac
+        shift 2
+    done
+    case $interface in mon[0-9]*)
+        fail monitor_interface "CSI never arrives on $interface" "Name the radio's own interface, $DEFAULT_INTERFACE." ;;
+    esac
+}
+
+require_files() {
+    for file in $(required_files); do
+        case $file in
+            /*) [ -s "$ROOT$file" ] ;;
+            *) path_of "$file" >/dev/null ;;
+        esac || fail missing_file "$file is not on the receiver, or cannot be run" \
+            "Copy it there (tools need chmod +x); docs/receivers.md says where it goes."
+    done
+}
+
+# The kernel's log counts only since the firmware was last loaded.
+firmware_crashed() {
+    tool dmesg 2>/dev/null | awk '
+        /firmware trap in dongle|(brcmf|dhd).*-110/ { crashed = 1 }
+        /nexmon.org\/csi|Firmware: BCM/ { crashed = 0 }
+        END { exit !crashed }'
+}
+
+radio_blocked() {
+    for switch in "$ROOT/sys/class/net/$interface"/phy80211/rfkill*/state; do
+        [ -f "$switch" ] && [ "$(cat "$switch")" != 1 ] && return
+    done
+    return 1
+}
+
+# Sets $problem to a failure's name, or to nothing when the radio collects on the wanted channel.
+read_back() {
+    tuned=$(tool nexutil "-I$interface" -k 2>&1)
+    collecting=$(tool nexutil "-I$interface" -g501 -l4 2>&1)
+    # 0x6863 is the request's own first two letters: nothing answered.
+    case $tuned/$collecting in
+        *"chanspec: 0x6863"*) problem=no_answer ;;
+        *"chanspec: 0x"*/*error*) problem=stock_firmware ;;
+        *"chanspec: $chanspec"*"0x000000: 01"*) problem= ;;
+        *"chanspec: 0x"*"0x000000: 01"*) problem=wrong_channel ;;
+        *"chanspec: 0x"*) problem=not_collecting ;;
+        *) problem=no_answer ;;
+    esac
+    if radio_blocked; then
+        problem=rf_kill
+    elif firmware_crashed; then
+        problem=crashed
+    fi
+}
+
+fail_on_problem() {
+    case $problem in
+        no_answer) fail no_answer "the radio does not answer on $interface" \
+            "Check the interface's name, then restart the receiver." ;;
+        stock_firmware) fail stock_firmware "the radio on $interface runs firmware that has no CSI extractor" \
+            "Run start; if this stays, check that the patched firmware fits this device's release." ;;
+        wrong_channel) fail wrong_channel "the radio reports '${tuned##*chanspec: }' instead of chanspec $chanspec" \
+            "Run start with a --country that allows the channel, and stop any program that retunes the radio." ;;
+        not_collecting) fail not_collecting "the radio on $interface is not extracting CSI" "Run start." ;;
+        crashed) fail crashed "the radio's firmware has crashed" \
+            "Run start, which reloads the driver; if this stays, restart the receiver." ;;
+        rf_kill) fail rf_kill "the radio is blocked by RF-kill" \
+            "Set the WiFi country (start --country CC, or raspi-config)." ;;
+    esac
+}
+
+tune() {
+    quietly nexutil "-I$interface" -s500 -b -l34 "-v$parameters"
+    set_monitor 1
+    read_back
+}
+
+arm() {
+    if [ -z "$chanspec" ] || [ -z "$parameters" ] || [ -z "$stop_parameters" ]; then
+        usage "the channel and the extraction parameters are not given"
+    fi
+    require_files
+    if managed_over_wifi; then
+        fail managed_over_wifi "this receiver is managed over its own WiFi, which collecting would cut" \
+            "Connect it, and the computer that manages it, by cable and use its wired address."
+    fi
+    prepare_radio
+    tune
+    case $problem in no_answer | stock_firmware | crashed)
+        load_driver
+        prepare_radio
+        tune ;;
+    esac
+    fail_on_problem
+}
+
+start() {
+    wanted="interface='$interface' country='$country' chanspec='$chanspec'
+parameters='$parameters' stop_parameters='$stop_parameters'"
+    read_back
+    if [ -n "$problem" ] || [ ! -f "$SETTINGS" ] || [ "$(cat "$SETTINGS")" != "$wanted" ]; then
+        arm
+        changed=changed
+    fi
+    write_file "$SETTINGS" "$wanted"
+    add_boot_hook
+    echo "$changed: collecting on $interface, chanspec $chanspec"
+}
+
+status() {
+    require_files
+    read_back
+    fail_on_problem
+    echo "collecting on $interface, ${tuned##*chanspec: }"
+}
+
+stop() {
+    remove_boot_hook
+    read_back
+    case $collecting in *"0x000000: 01"*)
+        [ -n "$stop_parameters" ] || usage "the parameters that stop extraction are not given"
+        quietly nexutil "-I$interface" -s500 -b -l34 "-v$stop_parameters"
+        set_monitor 0
+        changed=changed
+        read_back ;;
+    esac
+    case $collecting in *"0x000000: 01"*)
+        fail still_collecting "the radio on $interface goes on extracting CSI" "Restart the receiver." ;;
+    esac
+}
+
+# For `edge capture`: the capture goes to standard output for as long as standard input stays open. Each line read
+# there is "check" or "arm PARAMETERS", and is answered with "ok" on standard error or with a failure.
+stream() {
+    arm
+    # Without immediate mode, libpcap holds packets back for up to a second.
+    case $(tool tcpdump -h 2>&1) in *immediate-mode*) set -- --immediate-mode ;; esac
+    "$(path_of tcpdump)" "$@" -i "$interface" -s 2048 -U -w - dst port 5500 </dev/null &
+    tcpdump_pid=$!
+    trap 'kill "$tcpdump_pid" 2>/dev/null' EXIT
+    trap 'exit 1' HUP INT PIPE TERM
+    echo ok >&2
+    while read -r request parameters; do
+        if [ "$request" = arm ]; then tune; else read_back; fi
+        fail_on_problem
+        kill -0 "$tcpdump_pid" 2>/dev/null ||
+            fail tcpdump_failed "tcpdump stopped on $interface" "Run it by hand on the receiver to see why."
+        echo ok >&2
+    done
+}
+
+main() {
+    [ $# -gt 0 ] || usage "no command is given"
+    action=$1
+    shift
+    read_options "$@"
+    case $action in
+        start) start ;;
+        status) status ;;
+        stream) stream ;;
+        stop)
+            stop
+            echo "$changed: stopped"
+            ;;
+        uninstall)
+            stop
+            restore_stock
+            [ ! -f "$SETTINGS" ] || { rm -f "$SETTINGS" && changed=changed; }
+            echo "$changed: uninstalled; the stock firmware runs from the next restart at the latest"
+            ;;
+        *) usage "$action is not a command" ;;
+    esac
+}

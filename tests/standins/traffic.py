@@ -1,0 +1,29 @@
+"""Made-up frames, for tests that need traffic but no room."""
+
+import numpy as np
+
+from edge.nexmon import Channel, Packets, encode_packets, safe_tones
+
+CHANNEL = Channel.parse("157/80")
+
+
+def smooth_csi(rows, channel=CHANNEL, seed=0):
+    """(rows, N): a strong path and two echoes on every safe tone."""
+    rng, tones = np.random.default_rng(seed), np.arange(channel.tone_count)
+    gains = np.exp(2j * np.pi * rng.random((rows, 3))) * [900, 300, 150]
+    return gains @ np.exp(-2j * np.pi * np.outer([0.004, 0.015, 0.03], tones)) * safe_tones(channel.width_mhz)
+
+
+def frames_from(mac, count=20, *, rate_hz=50.0, chip="4366c0", channel=CHANNEL, csi=None, start_s=1.7e9, **header):
+    """`Packets` of whole frames at a steady rate: four cores from a router, one from a Pi."""
+    cores = 4 if chip == "4366c0" else 1
+    frame, core = np.divmod(np.arange(count * cores), cores)
+    header = {"time_s": start_s + frame / rate_hz, "sequence": frame, "core": core, "rssi_dbm": -50} | header
+    csi = smooth_csi(len(frame), channel) if csi is None else csi
+    return encode_packets(csi, mac=mac, channel=channel, chip=chip, **header)
+
+
+def mixed(*traffic):
+    """Several transmitters' `Packets` in order of time."""
+    packets = Packets.join(traffic)
+    return packets[np.argsort(packets.time_s, kind="stable")]
