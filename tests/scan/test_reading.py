@@ -57,6 +57,7 @@ LABELLED = {
     "blocks.pts": "//X Y Z Classification\n1\n" + LINES.replace("0\n", "0\n2\n"),
     "invalid.xyz": f"# a comment\nx y z material\n{LINES}\nnan 0 0 1\n",
     "commas.csv": "\ufeff" + f'"x" "y" "z" "material"\n{LINES}'.replace(" ", ","),
+    "titled.csv": f"Kitchen\nx y z material\nm m m -\n{LINES}   \n".replace(" ", ","),
     "decimal.txt": f"x y z material\n{LINES}".replace(" ", ";").replace(".", ","),
 }
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -150,3 +152,11 @@ def test_a_failed_run_leaves_the_folder_empty(tmp_path):
     with pytest.raises(KeyError):
         write_site(tmp_path, simulation)
     assert not any(tmp_path.iterdir())
+
+
+def test_the_documented_scenario_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/simulator.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], names := {})
+    assert np.ptp(load_recording(tmp_path / "recording", load_site(tmp_path)).truth[:, 0]) == pytest.approx(10, abs=0.1)
+    assert list(names["packets"]) == ["ap1", "ap3"]

@@ -8,8 +8,8 @@ import numpy as np
 from edge.arrays import Floats, Ints
 from trainer.scan.index import PointIndex
 
-# For occupancy, a zone's cross-section is cut into parts of equal area, and its length into slices.
-RINGS, SECTORS = 2, 8
+# For occupancy, a zone's cross-section is cut into two rings of eight equal parts, and its length into slices.
+PARTS = 16
 SLICE_M = 0.2
 # Surfaces this few slices apart are one obstacle: a wall's two sides, or a cabinet's front and back.
 OBSTACLE_SLICES = 4
@@ -83,15 +83,16 @@ def first_zone(start_m: Floats, end_m: Floats, wavelength_m: float) -> tuple[Flo
 
 def _blocked(ball: Floats, labels: Ints, long_m: float, materials: int) -> Floats:
     """The obstacles (materials,) met on the way along the zone, averaged over the parts of its cross-section."""
-    along, left, up = ball
-    ring = np.minimum(RINGS * (left**2 + up**2) / np.maximum(1 - along**2, 1e-6), RINGS - 1).astype(np.int32)
-    sector = np.minimum((np.arctan2(up, left) / (2 * np.pi) + 0.5) * SECTORS, SECTORS - 1).astype(np.int32)
+    along2, left2, up2 = ball * ball
+    # Four yes-or-no questions name the part: which ring, and which eighth of it.
+    answers = (2 * (left2 + up2) > 1 - along2, left2 > up2, ball[1] > 0, ball[2] > 0)
+    part = sum(answer * np.uint8(1 << bit) for bit, answer in enumerate(answers))
     # The first slices stay empty, so that every slice has some before it.
     slices = OBSTACLE_SLICES + int(2 * long_m / SLICE_M) + 3
-    place = OBSTACLE_SLICES + 1 + ((along + 1) * (long_m / SLICE_M)).astype(np.int32)
-    part = (labels.astype(np.int32) * RINGS + ring) * SECTORS + sector
-    filled = np.zeros((materials, RINGS * SECTORS, slices), bool)
-    filled.ravel()[(part * slices + place)[np.abs(along) < 1 - OWN_HOUSING_M / long_m]] = True
+    place = OBSTACLE_SLICES + 1 + ((ball[0] + 1) * (long_m / SLICE_M)).astype(np.int32)
+    flat = (labels * np.int32(PARTS) + part) * slices + place
+    filled = np.zeros((materials, PARTS, slices), bool)
+    filled.ravel()[flat[np.abs(ball[0]) < 1 - OWN_HOUSING_M / long_m].astype(np.intp)] = True
     so_far = filled.cumsum(axis=2)
     # An obstacle begins at a filled slice that has only empty ones just before it.
     before = so_far[..., OBSTACLE_SLICES:-1] - so_far[..., : -OBSTACLE_SLICES - 1]

@@ -10,7 +10,6 @@ from trainer.scan.cloud import MAX_SCAN_POINTS, Cloud
 CELL_M = 0.16
 STEP_M = CELL_M / 256  # a point's place in its cell is one byte for each axis
 CELLS = (256, 4096, 4096)  # along z, y and x: 41 m by 655 m by 655 m, and 32 bits in all
-HALF_DIAGONAL_M = CELL_M * 3**0.5 / 2
 
 
 class PointIndex:
@@ -45,17 +44,19 @@ class PointIndex:
         heights_m = (centre_m[2] + np.array([-reach_m, reach_m])).astype(np.float32)
         first, last = np.searchsorted(self.cell_centres_m[2], heights_m)
         centres = to_ball @ (self.cell_centres_m[:, first:last] - centre_m.astype(np.float32)[:, None])
-        slack = (HALF_DIAGONAL_M / radii_m).astype(np.float32)[:, None]
-        near = np.flatnonzero(_length_squared(centres) <= (1 + slack.max()) ** 2)
-        near = near[(np.abs(centres[:, near]) <= 1 + slack).all(axis=0)]
+        half_cell = np.abs(to_ball).sum(axis=1, keepdims=True) * (CELL_M / 2)
+        near = np.flatnonzero(_length_squared(np.maximum(np.abs(centres) - half_cell, 0)) <= 1)
 
         sizes = self.cell_sizes[first + near]
-        rows = np.arange(sizes.sum()) + np.repeat(self._starts[first + near] - (sizes.cumsum() - sizes), sizes)
-        fields = self._points[rows].view(np.uint8).reshape(-1, 4).T
-        steps = fields[:3].astype(np.float32, order="C") - 127.5
-        ball = (to_ball * STEP_M) @ steps + np.repeat(centres[:, near], sizes, axis=1)
+        rows = np.repeat(self._starts[first + near] - (sizes.cumsum() - sizes), sizes)
+        rows += np.arange(len(rows))
+        points = self._points.take(rows)
+        per_step = to_ball * STEP_M
+        steps = np.array([(points >> shift).astype(np.uint8) for shift in (0, 8, 16)]).astype(np.float32)
+        ball = per_step @ steps
+        ball += np.repeat(centres[:, near] - 127.5 * per_step.sum(axis=1, keepdims=True), sizes, axis=1)
         inside = np.flatnonzero(_length_squared(ball) <= 1)
-        return ball.take(inside, axis=1), fields[3][inside]
+        return ball.take(inside, axis=1), (points.take(inside) >> 24).astype(np.uint8)
 
 
 def _length_squared(vectors: Floats) -> Floats:

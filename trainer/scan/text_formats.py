@@ -30,9 +30,10 @@ def read_xyz(path: Path) -> Iterator[Cloud]:
     lines = _content(path)
     names: list[str] = []
     for line in lines:
-        cells = [cell.strip().strip('"') for cell in line.strip().removeprefix("//").split(_delimiter(line))]
-        if cells[0][:1].isalpha() and cells[0].lower() != "nan" and not names:
-            names = [cell.lower() for cell in cells]
+        cells = [cell.strip().strip('"') for cell in line.strip().lower().removeprefix("//").split(_delimiter(line))]
+        if cells[0][:1].isalpha() and cells[0] != "nan":
+            if "x" in cells or material_field(cells):  # any other text is a title
+                names = cells
         elif len(cells) == 1:
             yield from _read_block(lines, names, check_count(int(cells[0])))
         else:
@@ -69,6 +70,6 @@ def read_ptx(path: Path) -> Iterator[Cloud]:
 
 
 def _content(path: Path) -> Iterator[str]:
-    """The lines that are neither blank nor comments."""
+    """The lines that are neither empty rows nor comments."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        yield from (line for line in file if line[0] != "#" and not line.isspace())
+        yield from (line for line in file if line[0] != "#" and line.strip(" \t\n,;"))
