@@ -1,15 +1,14 @@
 """The reading side of `edge capture`, for the locator, surveys, the doctor and the web page."""
 
-import contextlib
 import math
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import zmq
 
+from edge.capture.backlog import Backlog
 from edge.capture.enrolment import best_heard
 from edge.capture.keys import load_pair, load_public
 from edge.capture.settings import CaptureSettings, Source
@@ -105,43 +104,38 @@ class CaptureReader:
         """What has arrived, by receiver. It returns on any message, so it may be empty before the timeout."""
         was_away = time.monotonic() - self._polled_s > self._max_age_s
         ready = dict(self._poller.poll(math.ceil(max(timeout_s, 0) * 1000)))
-        queues: defaultdict[str, deque[Packets]] = defaultdict(deque)
-        rows: defaultdict[str, int] = defaultdict(int)
         self._polled_s = time.monotonic()
-        for peer in self._peers:
+        backlogs: dict[str, Backlog] = {}
+        for peer in (peer for peer in self._peers if peer.socket in ready):
             known_run = peer.run
-            with contextlib.suppress(zmq.Again):
-                for _ in range(_MESSAGES_AT_A_TIME if peer.socket in ready else 0):
-                    receiver, packets = self._receive(peer)
-                    if packets and was_away and peer.run != known_run:
-                        self.dropped += len(packets)  # Nothing tells how long these have waited.
-                    elif packets and (receiver in queues or len(queues) < _MAX_RECEIVERS):
-                        queue = queues[receiver]
-                        queue.append(packets)
-                        rows[receiver] += len(packets)
-                        while rows[receiver] - len(queue[0]) >= self._max_rows:
-                            rows[receiver] -= len(queue[0])
-                            self.dropped += len(queue.popleft())
-        self.dropped += sum(max(count - self._max_rows, 0) for count in rows.values())
-        joined = {receiver: Packets.join(queue) for receiver, queue in queues.items()}
-        return {name: new[-self._max_rows :] if len(new) > self._max_rows else new for name, new in joined.items()}
+            for envelope, arrival_s in self._receive(peer):
+                # Of a capture first met after a pause, nothing tells how long its messages have waited.
+                stale = self._polled_s - arrival_s > self._max_age_s or (was_away and peer.run != known_run)
+                if stale or len(backlogs) > _MAX_RECEIVERS:
+                    self.dropped += envelope.rows
+                else:
+                    backlogs.setdefault(envelope.receiver, Backlog(self._max_rows)).add(envelope, arrival_s)
+        clock_offset_s = self._clock() - time.monotonic()
+        batches = {receiver: backlog.packets(clock_offset_s) for receiver, backlog in backlogs.items()}
+        self.dropped += sum(backlog.dropped for backlog in backlogs.values())
+        return {receiver: packets for receiver, packets in batches.items() if packets}
 
-    def _receive(self, peer: _Peer) -> tuple[str, Packets | None]:
-        message, now_s = peer.socket.recv(zmq.NOBLOCK), time.monotonic()
-        try:
-            envelope = Envelope.parse(message)
+    def _receive(self, peer: _Peer) -> Iterator[tuple[Envelope, float]]:
+        """The waiting messages of datagrams, with their arrival. A status is taken in, and nonsense is passed over."""
+        for _ in range(_MESSAGES_AT_A_TIME):
+            try:
+                envelope, now_s = Envelope.parse(peer.socket.recv(zmq.NOBLOCK)), time.monotonic()
+                status = CaptureStatus.model_validate_json(envelope.body) if envelope.kind == STATUS else None
+            except zmq.Again:
+                return
+            except ValueError:
+                continue
             arrival_s = peer.arrival_s(envelope, now_s)
-            if envelope.kind == STATUS:
-                peer.status, peer.status_s = CaptureStatus.model_validate_json(envelope.body), arrival_s
-                self._keep_in_step(peer, peer.status, now_s)
-                return "", None
-            packets = envelope.packets()
-        except ValueError:
-            return "", None
-        if now_s - arrival_s > self._max_age_s:
-            self.dropped += len(packets)
-            return "", None
-        return envelope.receiver, packets.stamped(self._clock() - (time.monotonic() - arrival_s))
+            if status is None:
+                yield envelope, arrival_s
+            else:
+                peer.status, peer.status_s = status, arrival_s
+                self._keep_in_step(peer, status, now_s)
 
     def _keep_in_step(self, peer: _Peer, status: CaptureStatus, now_s: float) -> None:
         """Requests answer a status, so that none waits in a queue for a capture that is away."""

@@ -50,14 +50,14 @@ class Server:
 
     def send_packets(self, receiver: str, packets: Packets) -> None:
         """Publish exactly these rows."""
-        self._send(DATAGRAMS, receiver, pcap_records(packets))
+        self._send(DATAGRAMS, len(packets), receiver, pcap_records(packets))
 
     def send_status(self, status: CaptureStatus) -> None:
         """Publish the status."""
-        self._send(STATUS, "", status.model_dump_json().encode())
+        self._send(STATUS, 0, "", status.model_dump_json().encode())
 
-    def _send(self, kind: bytes, receiver: str, body: bytes) -> None:
-        self.socket.send(bytes(Envelope(kind, self._run, time.monotonic_ns(), receiver, body)), zmq.NOBLOCK)
+    def _send(self, kind: bytes, rows: int, receiver: str, body: bytes) -> None:
+        self.socket.send(bytes(Envelope(kind, self._run, time.monotonic_ns(), rows, receiver, body)), zmq.NOBLOCK)
 
     def requests(self) -> list[Request]:
         """What readers have asked. A new reader counts as an empty request, so that it is sent the status at once."""

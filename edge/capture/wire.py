@@ -1,7 +1,7 @@
 """The ZeroMQ messages. A capture publishes datagrams and its status; a reader may send a `Request` back.
 
-A published message is one frame: kind, the capture's run, its monotonic clock, the receiver's name, then the body,
-which is pcap records or a `CaptureStatus` in JSON. Kinds double as subscription topics.
+A published message is one frame: kind, the capture's run, its monotonic clock, the number of datagrams, the receiver's
+name, then the body, which is pcap records or a `CaptureStatus` in JSON. Kinds double as subscription topics.
 """
 
 import struct
@@ -9,11 +9,9 @@ from dataclasses import dataclass
 
 import zmq
 
-from edge.nexmon import PCAP_HEADER, Packets, PcapParser
-
 DATAGRAMS, STATUS, REQUEST = b"D", b"S", b"R"
 MAX_MESSAGE_BYTES = 2 << 20
-_HEAD = struct.Struct("<cQQH")
+_HEAD = struct.Struct("<cQQHH")
 
 
 @dataclass(frozen=True)
@@ -23,27 +21,22 @@ class Envelope:
     kind: bytes
     run: int
     sent_ns: int
+    rows: int
     receiver: str
     body: bytes
 
     def __bytes__(self) -> bytes:
         name = self.receiver.encode()
-        return b"".join([_HEAD.pack(self.kind, self.run, self.sent_ns, len(name)), name, self.body])
+        return b"".join([_HEAD.pack(self.kind, self.run, self.sent_ns, self.rows, len(name)), name, self.body])
 
     @staticmethod
     def parse(message: bytes) -> "Envelope":
         """Raises ValueError for anything else."""
         if len(message) < _HEAD.size or message[:1] not in (DATAGRAMS, STATUS):
             raise ValueError("not a message of `edge capture`")
-        kind, run, sent_ns, name_size = _HEAD.unpack_from(message)
+        kind, run, sent_ns, rows, name_size = _HEAD.unpack_from(message)
         body_start = _HEAD.size + name_size
-        return Envelope(kind, run, sent_ns, message[_HEAD.size : body_start].decode(), message[body_start:])
-
-    def packets(self) -> Packets:
-        """The datagrams in the body. Raises ValueError if it is damaged."""
-        parser = PcapParser()
-        parser.push(PCAP_HEADER)
-        return parser.push(self.body)
+        return Envelope(kind, run, sent_ns, rows, message[_HEAD.size : body_start].decode(), message[body_start:])
 
 
 def new_socket(context: zmq.Context[zmq.Socket[bytes]], kind: int, endpoint: str) -> zmq.Socket[bytes]:

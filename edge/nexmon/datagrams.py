@@ -34,15 +34,17 @@ class Datagrams(Rows):
         for batch in filter(len, batches):
             tones, end = max(int(batch.tone_count.max()), csi.shape[1]), rows + len(batch)
             if tones > csi.shape[1] or end > len(csi):
-                # Rows that are never written cost no memory.
-                larger = np.empty((max(2 * end, payload_bytes // (4 * tones)), tones), np.complex64)
-                margin = (tones - csi.shape[1]) // 2
-                larger[:rows] = 0
-                larger[:rows, margin : margin + csi.shape[1]] = csi[:rows]
-                csi = larger
+                csi = _enlarged(csi[:rows], max(2 * end, payload_bytes // (4 * tones)), tones)
             batch.decode_into(csi[rows:end])
-            rows = end
             without_samples.append(replace(batch, buffer=b""))
+            rows = end
         headers = Packets.join(without_samples)
         names = (column.name for column in fields(Datagrams) if column.name != "csi")
         return Datagrams(**{name: np.ascontiguousarray(getattr(headers, name)) for name in names}, csi=csi[:rows])
+
+
+def _enlarged(csi: Complexes, rows: int, tones: int) -> Complexes:
+    """A larger array that starts with `csi`, centred. Rows that are never written cost no memory."""
+    larger, margin = np.empty((rows, tones), np.complex64), (tones - csi.shape[1]) // 2
+    larger[: len(csi)] = np.pad(csi, ((0, 0), (margin, margin)))
+    return larger

@@ -82,9 +82,10 @@ class FrameAssembler:
     def push(self, packets: Packets) -> Frames:
         """The frames that are complete. One that may go on in the next batch is held back."""
         on_channel = packets.chanspec == self.channel.chanspec
-        if np.count_nonzero(on_channel) < len(packets):
+        wanted = packets.where(on_channel & (packets.chain < MAX_CORES))
+        if wanted is not packets:
             self.other_channels.update(packets.chanspec[~on_channel].tolist())
-        packets = Packets.join([self._held, packets.where(on_channel & (packets.chain < MAX_CORES))])
+        packets = Packets.join([self._held, wanted])
         if not len(packets):
             return self.flush()
         starts, core = starts_frame(packets), packets.chain

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -97,7 +98,7 @@ class Packets:
         sequence: Ints = self.headers["sequence_control"] >> 4
         return sequence
 
-    @property
+    @cached_property
     def chain(self) -> Ints:
         """8 * stream + core. The 4366c0 writes it into one byte and the other chips into the other."""
         chain: Ints = (self.headers["chain_low"] | self.headers["chain_high"]) & 0x3F
@@ -147,7 +148,7 @@ class Packets:
         return csi
 
     def decode_into(self, out: Complexes, *, unmirror: bool = False) -> None:
-        """Write the samples, lowest to highest tone, into (n, N) complex64.
+        """Write the samples, lowest to highest tone, into contiguous (n, N) complex64.
 
         Datagrams of fewer than N tones are centred between zeros. `unmirror` swaps the parts of header A's int16
         samples, which that firmware stores imaginary first.
@@ -169,12 +170,17 @@ class Packets:
 
     def _decode_alike(self, out: Complexes, unmirror: bool) -> None:
         chip, tones = CHIP_BY_CODE[int(self.headers["chip"][0])], out.shape[1]
-        # Slots are in FFT order, so gathering the second half first sorts the tones for free.
-        halves = (self.start + SAMPLES_OFFSET.take(self.length)).repeat(2).reshape(-1, 2)
-        halves[:, 0] += 2 * tones
-        half, step = plain_bytes(2 * tones), _BATCH_SAMPLES // tones
-        for row in range(0, len(self), step):
-            unpack(gather(self.buffer, halves[row : row + step], half).view("<i4"), chip, out[row : row + step])
+        first, batch = self.start + SAMPLES_OFFSET.take(self.length), _BATCH_SAMPLES // tones
+        # Slots are in FFT order, so taking the second half first sorts the tones for free.
+        if not chip.exponent_bits and len(self) > batch and _alike(spacing := np.diff(first)):
+            # A plain conversion needs no temporaries, and evenly spaced rows need no gathering.
+            shape, strides = (len(self), 2, tones // 2), (spacing[0], -2 * tones, 4)
+            unpack(np.ndarray(shape, "<i4", self.buffer, first[0] + 2 * tones, strides), chip, out.reshape(shape))
+        else:
+            halves, half = first.repeat(2).reshape(-1, 2), plain_bytes(2 * tones)
+            halves[:, 0] += 2 * tones
+            for row in range(0, len(self), batch):
+                unpack(gather(self.buffer, halves[row : row + batch], half).view("<i4"), chip, out[row : row + batch])
         if unmirror and not chip.exponent_bits and np.count_nonzero(old := self.headers["second_magic"] == MAGIC):
             out[old] = 1j * out[old].conj()
 

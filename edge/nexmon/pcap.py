@@ -27,7 +27,7 @@ _MAX_INTERFACES = 1024
 _LINK_BYTES = {1: 14, 101: 0, 113: 16, 228: 0, 276: 20}
 _STAMP = {order: record(8, seconds=(0, f"{order}u4"), fraction=(4, f"{order}u4")) for order in "<>"}
 _SIZE = {order: struct.Struct(f"{order}8xI") for order in "<>"}
-_IP_UDP = record(28, version=(0, "u1"), protocol=(9, "u1"), port=(22, ">u2"), udp_length=(24, ">u2"))
+_IP_UDP = record(28, port=(22, ">u2"), udp_length=(24, ">u2"))
 
 
 class CaptureFormatError(ValueError):
@@ -149,7 +149,8 @@ def _find_csi(buffer: bytes, ip_start: Ints, end: Ints, time_s: Floats) -> Packe
     ip = gather(buffer, np.minimum(ip_start, len(buffer) - _IP_UDP.itemsize), _IP_UDP)
     # Records are often padded, so only the UDP length gives the payload's size. One below 8 wraps, and does not fit.
     start, length = ip_start + _IP_UDP.itemsize, (ip["udp_length"] - 8).astype(np.int64)
-    keep = (ip["version"] == 0x45) & (ip["protocol"] == 17) & (ip["port"] == CSI_PORT) & (start + length <= end)
+    # The payload's own checks are far stricter than any more of the IP header's would be.
+    keep = (ip["port"] == CSI_PORT) & (start + length <= end)
     if np.count_nonzero(keep) < len(keep):
         start, length, time_s = start[keep], length[keep], time_s[keep]
     return Packets.find(buffer, start, length, time_s)

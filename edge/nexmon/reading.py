@@ -18,14 +18,14 @@ log = logging.getLogger(__name__)
 CHUNK_BYTES = 1 << 20
 
 
-def read_packets(path: Path | str) -> Iterator[Packets]:
+def read_packets(path: Path | str, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Packets]:
     """The CSI datagrams of a pcap or pcapng file, gzipped or not, in batches that are never empty.
 
     Other records and a cut-off last record are passed over.
     """
     parser = PcapParser()
     try:
-        for chunk in _chunks(Path(path), parser):
+        for chunk in _chunks(Path(path), parser, chunk_bytes):
             if packets := parser.push(chunk):
                 yield packets
     except NotACaptureError as error:
@@ -36,18 +36,18 @@ def read_packets(path: Path | str) -> Iterator[Packets]:
         raise UserError(path, str(error), fix) from error
 
 
-def _chunks(path: Path, parser: PcapParser) -> Iterator[bytes]:
+def _chunks(path: Path, parser: PcapParser, size: int) -> Iterator[bytes]:
     with path.open("rb") as file:
         if not file.peek(2).startswith(b"\x1f\x8b"):
-            yield from iter(lambda: file.read(parser.aligned(CHUNK_BYTES)), b"")
+            yield from iter(lambda: file.read(parser.aligned(size)), b"")
             return
         # Collected piece by piece, since one large read loses all that it has when the archive is cut off.
         chunk = bytearray()
         try:
             with gzip.open(file) as unzipped:
-                while piece := unzipped.read1(CHUNK_BYTES):
+                while piece := unzipped.read1(size):
                     chunk += piece
-                    if len(chunk) >= CHUNK_BYTES:
+                    if len(chunk) >= size:
                         yield bytes(chunk)
                         chunk.clear()
         except EOFError:
@@ -57,7 +57,7 @@ def _chunks(path: Path, parser: PcapParser) -> Iterator[bytes]:
 
 def read_capture(path: Path | str) -> Datagrams:
     """Every CSI datagram of a file, decoded. It takes twice the file's size in memory."""
-    return Datagrams.decode(read_packets(path), Path(path).stat().st_size)
+    return Datagrams.decode(read_packets(path, 2 * CHUNK_BYTES), Path(path).stat().st_size)
 
 
 def read_frames(path: Path | str, channel: Channel, macs: Collection[int] | None = None) -> Iterator[Frames]:

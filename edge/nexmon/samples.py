@@ -32,7 +32,7 @@ CHIP_BY_CODE = {chip.code: chip for chip in CHIPS.values()} | {0xDEAD: CHIPS["43
 
 
 def unpack(words: Ints, chip: Chip, out: Complexes) -> None:
-    """Decode (n, N) int32 words, exactly, into (n, N) complex64."""
+    """Decode int32 words, exactly, into complex64 of the same shape."""
     if not chip.exponent_bits:
         out.view(np.float32)[...] = words.view("<i2")
         return
@@ -67,5 +67,4 @@ def pack(csi: Complexes, chip: Chip) -> Ints:
     magnitude = np.rint(np.ldexp(abs(parts), -exponent[..., None])).clip(0, (1 << bits) - 1).astype(np.int32)
     signed = magnitude | (parts < 0).astype(np.int32) << bits
     words = (signed[..., 0] << (bits + 1) | signed[..., 1]) << chip.exponent_bits
-    words |= exponent & (2 * half_range - 1)
-    return words
+    return np.asarray(words | exponent & (2 * half_range - 1), "<i4")

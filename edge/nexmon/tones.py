@@ -48,23 +48,42 @@ class WidthDetector:
         """(widths, N): the safe tones of a 20, 40 and 80 MHz frame, up to the listening width."""
         self.weights = self.masks.repeat(2, axis=1)[:, None].astype(np.float32)
         """(widths, 1, 2N): the masks as factors for interleaved real and imaginary parts."""
-        self._gap_and_rim = _GAP_AND_RIM + (self._primary | 1) * BLOCK_TONES
+        # Each test on power asks whether a weighted sum over the tones is positive, so one product makes them all.
+        span = np.zeros(BLOCK_TONES)
+        span[_BLOCK_SPAN] = 1
+        spans = np.kron(np.eye(channel.width_mhz // 20), span)
+        gap = np.zeros((1, channel.tone_count))
+        if len(spans) > 1:
+            gap[0, _GAP_AND_RIM + (self._primary | 1) * BLOCK_TONES] = np.array([[1], [-_GAP]])
+        tests = [spans - _EMPTY_IF_NOISY * spans[self._primary], spans - _EMPTY * spans[self._primary], gap]
+        self._tests = np.vstack(tests).repeat(2, axis=1).T.astype(np.float32, order="C")
+        # The width for every outcome of the tests, or -1 where it depends on which blocks are noise.
+        self._bits = 1 << np.arange(self._tests.shape[1])
+        outcomes = np.arange(1 << len(self._bits))[:, None] & self._bits > 0
+        least, most = (self._width(outcomes, np.array(noisy)) for noisy in (True, False))
+        self._widths = np.where(least == most, least, -1)
 
     def __call__(self, csi: Complexes) -> Ints:
-        """(n,) rows of `masks` for unmasked (n, C, N) frames."""
+        """(n,) rows of `masks` for unmasked (n, C, N) complex64 frames."""
         if len(self.masks) == 1:
             return np.zeros(len(csi), np.intp)
-        blocks = csi.reshape(*csi.shape[:2], -1, BLOCK_TONES)[..., _BLOCK_SPAN]
-        power = np.vecdot(blocks, blocks).real.sum(axis=1)
-        noisy = abs(np.vecdot(blocks[..., 1:], blocks[..., :-1]).sum(axis=1)) < _NOISY_CORRELATION * power
-        filled = power > power[:, self._primary, None] * np.where(noisy, _EMPTY_IF_NOISY, _EMPTY)
-        width: Ints = filled[:, self._primary ^ 1].astype(np.intp)
-        if len(self.masks) == 3:
-            # A narrow frame leaves both blocks of the other half empty, which a fade hardly ever does.
-            width[filled[:, self._primary ^ 2] | filled[:, self._primary ^ 3]] = 2
-        around_gap = csi.take(self._gap_and_rim, axis=2)
-        gap_power = np.vecdot(around_gap, around_gap).real.sum(axis=1)
-        width[gap_power[:, 0] < _GAP * gap_power[:, 1]] = 0
+        parts = csi.view(np.float32)
+        outcomes = np.add.reduce(parts * parts, axis=1).dot(self._tests) > 0
+        width: Ints = self._widths.take(outcomes.dot(self._bits))
+        if len(unsure := (width < 0).nonzero()[0]):
+            blocks = csi[unsure].reshape(len(unsure), csi.shape[1], -1, BLOCK_TONES)[..., _BLOCK_SPAN]
+            power, likeness = np.vecdot(blocks, blocks).real, np.vecdot(blocks[..., 1:], blocks[..., :-1])
+            noisy = abs(likeness.sum(axis=1)) < _NOISY_CORRELATION * power.sum(axis=1)
+            width[unsure] = self._width(outcomes[unsure], noisy)
+        return width
+
+    def _width(self, outcomes: Bools, noisy: Bools) -> Ints:
+        blocks = outcomes.shape[1] // 2
+        filled = np.where(noisy, outcomes[:, :blocks], outcomes[:, blocks:-1])
+        # How far each block is from the primary one: 1 in the same 40 MHz, 2 in the other half. A narrow frame leaves
+        # both blocks of the other half empty, which a fade hardly ever does.
+        reach = np.minimum(np.arange(blocks) ^ self._primary, 2)
+        width: Ints = (filled * reach).max(axis=1) * outcomes[:, -1]
         return width
 
 

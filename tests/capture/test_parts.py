@@ -67,10 +67,10 @@ def test_what_waited_in_a_queue_is_not_taken_for_new():
 
 
 def test_hostile_messages_neither_crash_nor_stop_a_reader():
-    status = Envelope(b"S", 1, 0, "", CaptureStatus(links={}).model_dump_json().encode())
+    status = Envelope(b"S", 1, 0, 0, "", CaptureStatus(links={}).model_dump_json().encode())
     with connected(max_age_s=30) as (server, reader):
 
-        @given(damaged([bytes(Envelope(DATAGRAMS, 1, 0, "ap1", pcap_records(FRAME))), bytes(status)]))
+        @given(damaged([bytes(Envelope(DATAGRAMS, 1, 0, 4, "ap1", pcap_records(FRAME))), bytes(status)]))
         def send(message):
             server.socket.send(message)
             server.send_packets("sound", FRAME)

@@ -132,6 +132,13 @@ def test_one_file_may_mix_chips_widths_and_headers(tmp_path):
     np.testing.assert_array_equal(Datagrams.decode([packets[:2], packets[2:3], packets[3:]]).csi, read.csi)
 
 
+def test_a_long_file_decodes_as_its_pieces_do(tmp_path):
+    packets = frames_from(A, 600, chip="43455c0")
+    (tmp_path / "long.pcap").write_bytes(write_pcap(packets))
+    np.testing.assert_array_equal(read_capture(tmp_path / "long.pcap").csi, np.rint(smooth_csi(600)))
+    np.testing.assert_array_equal(packets[::-2].decode(256), np.rint(smooth_csi(600))[::-2])
+
+
 def test_header_a_has_no_rssi_and_its_mirror_is_undone():
     def as_header_a(payload):
         return b"\x11" * 4 + payload[4:18] + np.frombuffer(payload[18:], "<i2").reshape(-1, 2)[:, ::-1].tobytes()

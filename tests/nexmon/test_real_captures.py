@@ -48,7 +48,7 @@ def test_widths_hold_with_noise_10_db_below_the_frame(shared, name):
     width_of = WidthDetector(Channel.from_chanspec(int(datagrams.chanspec[0])))
     sigma = np.sqrt((abs(csi[:, width_of.masks[0]]) ** 2).mean(axis=1, keepdims=True) / 20)
     noisy = csi + sigma * (rng.normal(size=csi.shape) + 1j * rng.normal(size=csi.shape))
-    assert (width_of(noisy[:, None]) == width_of(csi[:, None])).mean() > 0.98
+    assert (width_of(noisy[:, None].astype(np.complex64)) == width_of(csi[:, None])).mean() > 0.98
 
 
 def test_grouping(shared):

@@ -166,7 +166,7 @@ class Radio:
                     descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
                     path.unlink()
                     os.set_blocking(descriptor, True)
-                    self._taps[path.name] = open(descriptor, "wb")  # noqa: SIM115
+                    self._taps[path.name] = os.fdopen(descriptor, "wb")
                     os.write(descriptor, PCAP_HEADER)
 
     def _drop_taps(self, names=None):
