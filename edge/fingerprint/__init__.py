@@ -1,0 +1,1 @@
+"""From frames to fingerprints: the one path that training, offline location and the daemon share."""

@@ -1,0 +1,60 @@
+"""What every feature extractor offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.arrays import Bools, Floats, Ints
+from edge.nexmon import Channel, Frames
+
+ANTENNAS = 4
+
+
+class Extractor(ABC):
+    """Describes single frames, and pools their descriptions into a fingerprint. NaN stands for "not heard".
+
+    A *view* is one way to look at a frame, such as over the whole channel or over its primary 20 MHz. Each has a model
+    of its own, and the first is the best.
+
+    Args:
+        cores: for each receiver, the numbers of the cores that have an antenna.
+    """
+
+    views: tuple[str, ...]
+    size: int
+
+    def __init__(self, channel: Channel, cores: Sequence[Sequence[int]]) -> None:
+        self.channel = channel
+        self.cores: Bools = np.array([[core in used for core in range(ANTENNAS)] for used in cores])
+
+    @abstractmethod
+    def describe(self, frames: Frames, receiver: Ints, usable: Bools | None = None) -> Floats:
+        """(frames, views, size) float32.
+
+        Args:
+            receiver: (frames,) which receiver heard each.
+            usable: (views, receivers). If given, a frame is described only in the best view that can use it.
+        """
+
+    @abstractmethod
+    def pool(self, described: Floats) -> Floats:
+        """(..., frames, size) to (..., size)."""
+
+    def rotated(self, features: Floats, phases_rad: Floats) -> Floats:
+        """Features (..., receivers, size) with the antennas' phases (..., receivers, 4) taken out."""
+        return features
+
+
+def middle_mean(values: Floats) -> Floats:
+    """(..., n, size) to (..., size): the mean of the middle third of the values that are not NaN.
+
+    It ignores bursts and phase jumps as a median does, and still resolves an RSSI to less than its whole decibels.
+    """
+    ordered = np.sort(values, axis=-2)
+    count = (ordered == ordered).sum(axis=-2, keepdims=True, dtype=np.int16)
+    trimmed, rank = np.minimum((count + 1) // 3, (count - 1) // 2), np.arange(values.shape[-2], dtype=np.int16)[:, None]
+    middle = (rank >= trimmed) & (rank < count - trimmed)
+    # With no values the trim is -1, which keeps one NaN.
+    mean: Floats = np.where(middle, ordered, 0).sum(axis=-2) / (count - 2 * trimmed)[..., 0, :]
+    return mean

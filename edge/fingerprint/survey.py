@@ -1,0 +1,138 @@
+"""A survey's captures, read into one fingerprint per point."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Floats, Ints
+from edge.errors import UserError
+from edge.fingerprint.amplitude import AmplitudeExtractor
+from edge.fingerprint.anchor import SIGNATURE, Anchors, compare, describe_beacons, rotate_signatures
+from edge.fingerprint.arrival import ArrivalExtractor
+from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
+from edge.nexmon import Frames, format_mac, read_frames
+from edge.progress import progress
+from edge.site import Point, Survey
+
+EXTRACTORS: dict[str, type[Extractor]] = {"arrival": ArrivalExtractor, "amplitude": AmplitudeExtractor}
+
+# A still device's fingerprint has settled long before this many frames, so longer captures are thinned evenly.
+MOST_FRAMES = 256
+_MOST_BEACONS = 32
+_POINTS_TO_FIND_CORES = 12
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    """A survey as numbers, in the antenna phases of its first point.
+
+    Attributes:
+        xy_m: (points, 2), NaN where the survey gives none.
+        features: (points, views, receivers, size), NaN where not heard.
+    """
+
+    folder: Path
+    names: tuple[str, ...]
+    xy_m: Floats
+    features: Floats
+    anchors: Anchors
+
+    def take(self, points: Ints) -> "Fingerprints":
+        """Only these points."""
+        names = tuple(self.names[point] for point in points)
+        return replace(self, names=names, xy_m=self.xy_m[points], features=self.features[points])
+
+    def rotated(self, extractor: Extractor, phases_rad: Floats) -> "Fingerprints":
+        """With the receivers' phases (receivers, 4) taken out."""
+        features = extractor.rotated(self.features, phases_rad)
+        return replace(self, features=features, anchors=self.anchors.rotated(phases_rad))
+
+
+def read_fingerprints(survey: Survey, receivers: Sequence[str], extractor: Extractor) -> Fingerprints:
+    """Read every capture of a survey. A point at which no receiver heard the device is an error."""
+    if survey.channel != extractor.channel:
+        cause = f"this survey was recorded on channel {survey.channel}, but the site's is {extractor.channel}"
+        raise UserError(
+            survey.folder, cause, "Survey again on that channel: fingerprints do not carry across channels."
+        )
+    macs, count = tuple(survey.anchors.values()), len(survey.points)
+    features = np.full((count, len(extractor.views), len(receivers), extractor.size), np.nan, np.float32)
+    signatures = np.full((count, len(receivers), len(macs), SIGNATURE), np.nan, np.float32)
+    for row, point in enumerate(progress(survey.points, f"Reading {survey.folder.name}")):
+        for index, receiver in enumerate(receivers):
+            if receiver not in point.captures:
+                continue
+            chunks = read_frames(point.captures[receiver], survey.channel, (point.mac, *macs))
+            own, *beacons = _thinned(chunks, {point.mac: MOST_FRAMES} | dict.fromkeys(macs, _MOST_BEACONS))
+            if len(own):
+                described = extractor.describe(own, np.full(len(own), index))
+                features[row, :, index] = extractor.pool(described.swapaxes(0, 1))
+            for anchor, frames in enumerate(beacons):
+                if len(frames) and len(described := describe_beacons(frames, survey.channel, extractor.cores[index])):
+                    signatures[row, index, anchor] = middle_mean(described)
+    _check_heard(survey, [point for point, heard in zip(survey.points, features, strict=True) if np.isnan(heard).all()])
+    phases_rad = _restarts(signatures)
+    return Fingerprints(
+        survey.folder,
+        tuple(point.name for point in survey.points),
+        np.array([point.xy_m or (np.nan, np.nan) for point in survey.points]),
+        extractor.rotated(features, phases_rad[:, None]),
+        Anchors(macs, middle_mean(np.moveaxis(rotate_signatures(signatures, phases_rad), 0, -2))),
+    )
+
+
+def find_cores(surveys: Sequence[Survey], receivers: Sequence[str]) -> tuple[tuple[int, ...], ...]:
+    """For each receiver, the cores that most of its frames have: a router may have fewer antennas than cores."""
+    points = [(survey, point) for survey in surveys for point in survey.points]
+    order = np.random.default_rng(0).permutation(len(points))
+    found = []
+    for receiver in receivers:
+        shares = []
+        for survey, point in (points[index] for index in order if receiver in points[index][1].captures):
+            if frames := next(read_frames(point.captures[receiver], survey.channel, [point.mac]), None):
+                shares.append(frames.with_cores(ANTENNAS).cores.mean(axis=0))
+            if len(shares) == _POINTS_TO_FIND_CORES:
+                break
+        share = np.sum(shares, axis=0) if shares else np.zeros(ANTENNAS)
+        found.append(tuple(np.flatnonzero(share > share.max() / 2).tolist()) or (0,))
+    return tuple(found)
+
+
+def _thinned(chunks: Iterable[Frames], most_by_mac: dict[int, int]) -> list[Frames]:
+    """Each transmitter's frames, evenly spread over a capture of any length."""
+    kept = dict.fromkeys(most_by_mac, Frames.empty())
+    seen, stride = dict.fromkeys(most_by_mac, 0), dict.fromkeys(most_by_mac, 1)
+    for chunk in chunks:
+        for mac, most in most_by_mac.items():
+            rows = np.flatnonzero(chunk.mac == mac)
+            kept[mac] = Frames.join([kept[mac], chunk[rows[-seen[mac] % stride[mac] :: stride[mac]]]])
+            seen[mac] += len(rows)
+            while len(kept[mac]) > most:
+                kept[mac], stride[mac] = kept[mac][::2], 2 * stride[mac]
+    return list(kept.values())
+
+
+def _restarts(signatures: Floats) -> Floats:
+    """(points, receivers, 4): the phases of receivers that restarted in the middle of a survey, by its anchors."""
+    if not signatures.size:
+        return np.zeros((*signatures.shape[:2], ANTENNAS))
+    first = np.take_along_axis(signatures, np.isfinite(signatures).argmax(axis=0)[None], axis=0)
+    change = compare(signatures, first)
+    return change.phases_rad * change.restarted[..., None]
+
+
+def _check_heard(survey: Survey, unheard: list[Point]) -> None:
+    if not unheard:
+        return
+    point = unheard[0]
+    device = f"{point.device} ({format_mac(point.mac)})"
+    if len(unheard) == sum(other.mac == point.mac for other in survey.points):
+        fix = "`edge inspect` lists a capture's transmitters. Correct the device's `mac`: phones use private addresses."
+        raise UserError(survey.folder, f"no receiver ever heard the device {device}, at {point.name} or elsewhere", fix)
+    raise UserError(
+        survey.folder / "captures" / point.name,
+        f"no receiver heard a usable frame of {device} at point {point.name}",
+        "Record the point again, or take it out of points.csv.",
+    )
