@@ -1,0 +1,123 @@
+"""Finds the receivers' antenna phases, which come up anew whenever a receiver restarts.
+
+There are three sources: labelled points, an anchor, and the other receivers' view of where devices are.
+"""
+
+import numpy as np
+
+from edge.arrays import Bools, Floats, Ints
+from edge.fingerprint.anchor import Anchors, compare
+from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL
+from edge.fingerprint.extractor import ANTENNAS
+from edge.fingerprint.products import phases_between
+from edge.model.floor import normalized
+from edge.model.model import Alignment, Model
+
+# At one place a blocked path looks just like a restart, so unlabelled fingerprints must come from several.
+LEAST_PLACES = 6
+MOST_PLACES = 64
+# How much likelier [nats] new phases must make the fingerprints: free parameters always gain a little.
+_GAIN_TO_BELIEVE = 8.0
+_GAIN_PER_UNLABELLED = 0.25
+_GAIN_TO_REFINE = 2.0
+_PASSES = 4
+
+
+def has_phases(model: Model) -> Bools:
+    """(receivers,) whose features depend on their antennas' phases."""
+    several: Bools = model.extractor.cores.sum(axis=1) > 1
+    return several & model.usable.any(axis=0) & ("expected" in model.arrays[0])
+
+
+def by_anchors(alignment: Alignment, anchors: Anchors) -> tuple[Floats, Bools]:
+    """The phases (receivers, 4) now that these signatures are heard, and which of them are only roughly right."""
+    change = compare(anchors.rotated(alignment.phases_rad).signatures, alignment.anchors.of(anchors.macs))
+    phases_rad = alignment.phases_rad + change.phases_rad * change.maybe_restarted[:, None]
+    return phases_rad, change.maybe_restarted & ~change.restarted
+
+
+def align(model: Model, features: Floats, anchors: Anchors, xy_m: Floats | None = None) -> Floats:
+    """The phases (receivers, 4) for fingerprints as they were heard, by their places (n, 2) too if those are given."""
+    known_rad = model.alignment.phases_rad
+    if not has_phases(model).any():
+        return known_rad
+    phases_rad, rough = by_anchors(model.alignment, anchors)
+    if xy_m is None:
+        features = features[np.linspace(0, len(features) - 1, min(len(features), MOST_PLACES)).astype(int)]
+    cells = None if xy_m is None else nearest_cells(model, xy_m)
+    # Moved furniture can pass for a restart. The devices' own frames tell which it was.
+    for receiver in np.flatnonzero(rough).tolist():
+        undone = _with(phases_rad, receiver, known_rad[receiver])
+        if _support(model, features, undone, cells) > _support(model, features, phases_rad, cells):
+            phases_rad, rough[receiver] = undone, False
+    if cells is None and len(features) < LEAST_PLACES:
+        return phases_rad
+    return refine(model, features, phases_rad, rough, has_phases(model), cells)
+
+
+def refine(
+    model: Model, features: Floats, phases_rad: Floats, rough: Bools, tried: Bools, cells: Ints | None = None
+) -> Floats:
+    """Replace a `tried` receiver's phases if that makes the fingerprints much likelier, or at all if `rough`.
+
+    Without labelled `cells` (n,), each receiver is compared with where the others put the devices.
+    """
+    rough, best = rough.copy(), _support(model, features, phases_rad, cells)
+    needed = _GAIN_TO_BELIEVE + (_GAIN_PER_UNLABELLED * len(features) if cells is None else 0)
+    for _ in range(_PASSES if cells is None else 1):
+        before = best
+        for receiver in np.flatnonzero(tried).tolist():
+            proposed = _with(phases_rad, receiver, _fitted(model, features, phases_rad, receiver, cells))
+            support = _support(model, features, proposed, cells)
+            if support > best + (_GAIN_TO_REFINE if rough[receiver] else needed):
+                phases_rad, best, rough[receiver] = proposed, support, True
+        if best == before:
+            break
+    return phases_rad
+
+
+def nearest_cells(model: Model, xy_m: Floats) -> Ints:
+    """(n,) the cell at each place (n, 2)."""
+    return np.array([np.linalg.norm(model.floor.cells_m - place, axis=1).argmin() for place in xy_m])
+
+
+def direction_gain(model: Model, features: Floats, phases_rad: Floats, receiver: int) -> float:
+    """How much likelier [nats] a receiver's direction makes each fingerprint. Below 0 it contradicts the others."""
+    heard = np.isfinite(features[:, :, receiver, 0]).any(axis=1).sum()
+    without = _support(model, _without_direction(features, receiver), phases_rad, None)
+    return float((_support(model, features, phases_rad, None) - without) / max(heard, 1))
+
+
+def _without_direction(features: Floats, receiver: int) -> Floats:
+    others = features.copy()
+    others[:, :, receiver, :DIRECTIONS] = np.nan
+    return others
+
+
+def _fitted(model: Model, features: Floats, phases_rad: Floats, receiver: int, cells: Ints | None) -> Floats:
+    """One receiver's phases (4,) that best match what the map expects."""
+    view = int(model.usable[:, receiver].argmax())
+    if len(features[0]) > 1 and np.isnan(features[:, view, receiver, 0]).all():
+        view = len(features[0]) - 1
+    expected = model.arrays[view]["expected"][receiver].T
+    if cells is None:
+        others = model.extractor.rotated(_without_direction(features, receiver), phases_rad)
+        expected = model.floor.heat(model.weigh(others).log_likelihood) @ expected
+    else:
+        expected = expected[cells]
+    return phases_between(features[:, view, receiver, FIRST_ARRIVAL], expected)
+
+
+def _support(model: Model, features: Floats, phases_rad: Floats, cells: Ints | None) -> float:
+    """The log-likelihood of all fingerprints: at their cells, or anywhere."""
+    log_likelihood = model.weigh(model.extractor.rotated(features, phases_rad)).log_likelihood
+    if cells is not None:
+        return float(log_likelihood[np.arange(len(cells)), cells].sum())
+    logits = log_likelihood + model.floor.log_prior
+    return float((logits.max(axis=1) - np.log(normalized(logits).max(axis=1))).sum())
+
+
+def _with(phases_rad: Floats, receiver: int, own_rad: Floats) -> Floats:
+    changed = phases_rad.copy()
+    changed[receiver] = own_rad.reshape(ANTENNAS)
+    return changed

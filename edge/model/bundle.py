@@ -1,0 +1,173 @@
+"""A bundle: one uncompressed zip of a manifest, ONNX graphs and raw arrays. See docs/formats.md."""
+
+import hashlib
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from edge.arrays import Array
+from edge.errors import UserError
+from edge.settings import Settings
+from edge.site import PointRow, Site
+from edge.site.settings import Address
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+GRAPHS = ("prepare", "locate", "step")
+STEP_POINTS = 16  # the `step` graph takes this many support points at a time
+
+Core = Annotated[int, Field(ge=0, le=3)]
+Place = tuple[float, float]
+
+
+class ViewSpec(Settings):
+    """
+    Attributes:
+        usable: by receiver, whether the survey gave enough frames in this view.
+        radius_scale: turns a heat map's spread into a radius that held 68% of the held-out points.
+        usual_misfit: (receivers, kinds) on held-out points; empty if the network reports none.
+    """
+
+    usable: tuple[bool, ...]
+    radius_scale: PositiveFloat = 1.0
+    usual_misfit: tuple[tuple[float, ...], ...] = ()
+
+
+class Spec(Settings):
+    """All that a model is, but for its arrays and graphs.
+
+    Attributes:
+        cores: by receiver, the cores that have an antenna.
+        anchors: the addresses of the array `anchor_signatures`.
+        inside_cells: how many of `cells_m` form the floor's grid. The rest lie around it, to notice a device outside.
+        full_support: each support point weighs 1 / their number, or 1 / this if there are fewer.
+        held_out_error_m, centre_error_m: of this model, and of always answering the middle of the survey.
+        suggested_m: where to take the support points.
+        offset_points_m: for each offset in the bank, the support points that it was conditioned on.
+    """
+
+    site: Site
+    recipe: str
+    extractor: Literal["arrival", "amplitude"]
+    network: str
+    cores: tuple[tuple[Core, ...], ...]
+    anchors: tuple[Address, ...] = ()
+    views: Annotated[tuple[ViewSpec, ...], Field(min_length=1)]
+    cell_m: PositiveFloat
+    inside_cells: PositiveInt
+    inner_steps: Annotated[int, Field(ge=0, le=1000)]
+    full_support: PositiveInt = 1
+    held_out_error_m: float
+    centre_error_m: float
+    suggested_m: tuple[Place, ...] = ()
+    offset_points_m: tuple[tuple[Place, ...], ...] = ()
+
+    @property
+    def suggested_points(self) -> list[PointRow]:
+        return [PointRow(f"s{number:02}", xy_m) for number, xy_m in enumerate(self.suggested_m, 1)]
+
+    @model_validator(mode="after")
+    def _one_per_receiver(self) -> Self:
+        if {len(self.cores), *(len(view.usable) for view in self.views)} != {len(self.site.receivers)}:
+            raise ValueError("cores and views must list every receiver")
+        return self
+
+
+class _Manifest(Settings):
+    format: int
+    spec: Spec
+    shapes: dict[str, tuple[NonNegativeInt, ...]]
+    sha256: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """`arrays` are float32. A name that starts with a view's number and a slash, as `0/initial`, is that view's own.
+
+    Shared by the views: `cells_m` (cells, 2), `log_prior` (cells,), `anchor_signatures` (receivers, anchors, size),
+    and `feature_change` (views, size): how much each feature differs between neighbouring survey points.
+    Each view has `initial` (parameters,), `offsets` (bank, parameters), and what its network needs.
+    """
+
+    spec: Spec
+    arrays: dict[str, Array]
+    graphs: dict[str, bytes]
+    name: str = "unexported"
+
+    def view_arrays(self, view: int) -> dict[str, Array]:
+        """The arrays that one view sees, by their names without its number."""
+        own = {name.partition("/")[2]: array for name, array in self.arrays.items() if name.startswith(f"{view}/")}
+        return {name: array for name, array in self.arrays.items() if "/" not in name} | own
+
+
+def bundle_bytes(bundle: Bundle) -> bytes:
+    """The file. The same bundle always gives the same bytes."""
+    members = {f"{name}.onnx": graph for name, graph in bundle.graphs.items()}
+    members |= {f"arrays/{name}": array.astype("<f4").tobytes() for name, array in bundle.arrays.items()}
+    manifest = _Manifest(
+        format=FORMAT,
+        spec=bundle.spec,
+        shapes={name: array.shape for name, array in bundle.arrays.items()},
+        sha256={name: hashlib.sha256(content).hexdigest() for name, content in members.items()},
+    )
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in ({MANIFEST: manifest.model_dump_json(indent=1).encode()} | members).items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return file.getvalue()
+
+
+def read_bundle(path: Path | str) -> Bundle:
+    """Read a bundle and verify its checksums. Its `name` is the start of its manifest's."""
+    if not Path(path).is_file():
+        raise UserError(path, "there is no such file", "Name the bundle that `trainer export` wrote.")
+    with Path(path).open("rb") as file:
+        try:
+            return _unpack(zipfile.ZipFile(file), path)
+        except (zipfile.BadZipFile, ValueError, LookupError, TypeError, OSError, EOFError, RuntimeError) as error:
+            raise damaged(path, error) from error
+
+
+def damaged(path: Path | str, error: Exception) -> UserError:
+    """The error for a bundle that cannot be read or run."""
+    cause = f"this is not a bundle, or it is damaged ({str(error).partition(chr(10))[0][:120]})"
+    return UserError(path, cause, "Copy it again, or make a new one with `trainer export`.")
+
+
+def check_format(path: Path | str, found: object, known: int) -> None:
+    """Refuse a stored file that a later release wrote."""
+    if isinstance(found, int) and found > known:
+        cause = f"it has format {found}, and this release of envcoloc reads formats up to {known}"
+        raise UserError(path, cause, "Upgrade envcoloc here to the release that wrote it.")
+
+
+def _unpack(archive: zipfile.ZipFile, path: Path | str) -> Bundle:
+    text = _stored(archive, MANIFEST)
+    table = json.loads(text)
+    check_format(path, table["format"], FORMAT)
+    manifest = _Manifest.model_validate(table)
+
+    def verified(name: str) -> bytes:
+        if hashlib.sha256(content := _stored(archive, name)).hexdigest() != manifest.sha256[name]:
+            raise ValueError(f"the checksum of {name} is wrong")
+        return content
+
+    def array(name: str) -> Array:
+        return np.frombuffer(bytearray(verified(f"arrays/{name}")), "<f4").reshape(manifest.shapes[name])
+
+    graphs = {name: verified(f"{name}.onnx") for name in GRAPHS}
+    arrays = {name: array(name) for name in manifest.shapes}
+    return Bundle(manifest.spec, arrays, graphs, hashlib.sha256(text).hexdigest()[:8])
+
+
+def _stored(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Only uncompressed members are read, so that no member takes more memory than the file is long."""
+    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} is compressed")
+    return archive.read(name)

@@ -1,0 +1,81 @@
+"""One position for each point of a survey."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Bools
+from edge.fingerprint.survey import Fingerprints, read_fingerprints
+from edge.model.align import align, has_phases
+from edge.model.floor import Estimates
+from edge.model.model import Model
+from edge.site import Site, load_survey
+from edge.tracking.events import Quality
+from edge.tracking.zones import Zones
+
+# A router tells a distance and a direction, and a Pi only a distance. It takes three such facts to fix a place.
+_FACTS_NEEDED = 3
+
+
+@dataclass(frozen=True)
+class Located:
+    """`error_m` is the distance to the point's own coordinates, if the survey has them."""
+
+    point: str
+    x: float
+    y: float
+    accuracy_m: float
+    quality: Quality
+    zone: str | None
+    receivers: tuple[str, ...]
+    error_m: float | None
+
+
+def locate_survey(model: Model, folder: Path | str, site: Site) -> list[Located]:
+    """Read a survey, with or without coordinates, and locate its points. These never enter the positions."""
+    survey = load_survey(folder, site, need_coordinates=False)
+    return locate_fingerprints(model, read_fingerprints(survey, model.receivers, model.extractor), site)
+
+
+def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[Located]:
+    """Locate fingerprints as they were heard: receivers that restarted since the model was made are re-aligned."""
+    evidence = model.weigh(model.extractor.rotated(prints.features, align(model, prints.features, prints.anchors)))
+    estimates = model.estimate(evidence)
+    zones, errors_m = Zones(site.zones), np.linalg.norm(estimates.xy_m - prints.xy_m, axis=1)
+    return [
+        Located(
+            name,
+            round(float(x), 3),
+            round(float(y), 3),
+            round(float(radius_m), 3),
+            quality,
+            zones.at(x, y),
+            heard_by(model, heard),
+            None if np.isnan(error_m) else round(float(error_m), 3),
+        )
+        for name, (x, y), radius_m, quality, heard, error_m in zip(
+            prints.names,
+            estimates.xy_m,
+            estimates.radius_m,
+            qualities(model, evidence.heard, estimates),
+            evidence.heard,
+            errors_m,
+            strict=True,
+        )
+    ]
+
+
+def qualities(model: Model, heard: Bools, estimates: Estimates) -> list[Quality]:
+    """How far to trust each position, given the receivers (n, receivers) that it rests on."""
+    facts = (1 + has_phases(model)) * model.usable.any(axis=0)
+    enough = heard @ facts >= min(_FACTS_NEEDED, facts.sum())
+    return [
+        "few_receivers" if not fixed else "outside" if outside else "ok"
+        for fixed, outside in zip(enough, estimates.outside, strict=True)
+    ]
+
+
+def heard_by(model: Model, heard: Bools) -> tuple[str, ...]:
+    """The names of the receivers marked in `heard` (receivers,)."""
+    return tuple(name for name, marked in zip(model.receivers, heard.tolist(), strict=True) if marked)

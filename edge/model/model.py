@@ -1,0 +1,146 @@
+"""A bundle with its current parameters, ready to turn fingerprints into heat maps. Nothing here knows the recipe."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edge.arrays import Array, Bools, Floats
+from edge.fingerprint.anchor import Anchors
+from edge.fingerprint.extractor import ANTENNAS
+from edge.fingerprint.survey import EXTRACTORS
+from edge.model.bundle import STEP_POINTS, Bundle
+from edge.model.floor import Estimates, Floor
+from edge.model.runtime import RuntimeName, open_runtime
+from edge.site.settings import Corners
+
+_BATCH_VALUES = 60_000  # points x receivers x cells at a time, which keeps the work arrays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """How the receivers' antenna phases stand to the model's.
+
+    Attributes:
+        phases_rad: (receivers, 4), to take out of what is heard.
+        anchors: as last heard, with those phases taken out.
+    """
+
+    phases_rad: Floats
+    anchors: Anchors
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What fingerprints say.
+
+    Attributes:
+        log_likelihood: (n, cells).
+        heard: (n, receivers).
+        misfit: (n, receivers, kinds), about 1 while a receiver hears what the model expects; NaN if unknown.
+        radius_scale: (n,).
+    """
+
+    log_likelihood: Floats
+    heard: Bools
+    misfit: Floats
+    radius_scale: Floats
+
+
+class Model:
+    """`parameters` has one vector for each view. `name` tells subscribers which bundle and adaptation this is."""
+
+    def __init__(self, bundle: Bundle, runtime: RuntimeName = "onnx") -> None:
+        self.bundle, self.spec, self.name = bundle, bundle.spec, bundle.name
+        self.receivers = tuple(self.spec.site.receivers)
+        self.extractor = EXTRACTORS[self.spec.extractor](self.spec.site.channel, self.spec.cores)
+        self.usable: Bools = np.array([view.usable for view in self.spec.views])
+        self.floor = self._floor(self.spec.site.outline_m)
+        self.surveyed_anchors = Anchors(self.spec.anchors, bundle.arrays["anchor_signatures"])
+        self.alignment = Alignment(np.zeros((len(self.receivers), ANTENNAS)), self.surveyed_anchors)
+        self.arrays = [bundle.view_arrays(view) for view in range(len(self.spec.views))]
+        self.parameters = self.start(0)
+        self._runtime = open_runtime(bundle, runtime)
+        self._prepared: dict[int, dict[str, Array]] = {}
+
+    def start(self, offset: int) -> list[Floats]:
+        """The parameters before adaptation, with one offset of the bank: eq. 12."""
+        return [arrays["initial"] + arrays["offsets"][offset] for arrays in self.arrays]
+
+    def adapted(self, parameters: Sequence[Floats], alignment: Alignment | None = None, name: str = "") -> "Model":
+        """The same bundle with other parameters, and the alignment of the survey that they were tuned on."""
+        model = copy.copy(self)
+        model.parameters, model._prepared = list(parameters), {}
+        model.name = name or self.name
+        if alignment:
+            model.alignment, model.surveyed_anchors = alignment, alignment.anchors
+        return model
+
+    def within(self, outline_m: Corners | None) -> "Model":
+        """The same model on a floor whose outline was drawn anew."""
+        model = copy.copy(self)
+        model.floor = self._floor(outline_m)
+        return model
+
+    def weigh(self, features: Floats) -> Evidence:
+        """The evidence of aligned fingerprints (n, views, receivers, size). Each receiver speaks in its best view."""
+        count, shape = len(features), (len(features), len(self.receivers))
+        total, scale = np.zeros((count, len(self.floor.cells_m)), np.float32), np.zeros(count)
+        spoken, misfit = np.zeros(shape, np.bool_), np.full((*shape, 1), np.nan, np.float32)
+        batch = max(1, _BATCH_VALUES // total.shape[1] // shape[1])
+        for view, spec in enumerate(self.spec.views):
+            heard = np.isfinite(features[:, view]) & (self.usable[view] & ~spoken)[..., None]
+            speaks = heard.any(axis=2)
+            points = speaks.any(axis=1).nonzero()[0]
+            for rows in (points[start : start + batch] for start in range(0, len(points), batch)):
+                outputs = self._runtime.run("locate", self._tables(view) | _inputs(features[rows, view], heard[rows]))
+                total[rows] += outputs["log_likelihood"]
+                # Later views are too coarse to judge a receiver by, unless the survey gave it no better one.
+                if spec.usual_misfit:
+                    ratio = outputs["misfit"] / np.array(spec.usual_misfit)
+                    misfit = misfit if misfit.shape[2] == ratio.shape[2] else misfit.repeat(ratio.shape[2], axis=2)
+                    judged = (ratio > 0) & ~self.usable[:view, :, None].any(axis=0)
+                    misfit[rows] = np.where(judged, ratio, misfit[rows])
+            scale += speaks.sum(axis=1) * spec.radius_scale
+            spoken |= speaks
+        return Evidence(total, spoken, misfit, np.where(scale > 0, scale, 1) / np.maximum(spoken.sum(axis=1), 1))
+
+    def estimate(self, evidence: Evidence, heat: Floats | None = None) -> Estimates:
+        """Positions from evidence alone, or from a tracker's heat maps (n, cells) that include it."""
+        estimates = self.floor.estimate(self.floor.heat(evidence.log_likelihood) if heat is None else heat)
+        return replace(estimates, radius_m=estimates.radius_m * evidence.radius_scale)
+
+    def descend(self, start: Sequence[Floats], features: Floats, xy_m: Floats) -> list[Floats]:
+        """The parameters after the inner steps (eq. 13) on support points' aligned fingerprints and places (n, 2)."""
+        padded = np.resize(np.arange(len(xy_m)), -(-len(xy_m) // STEP_POINTS) * STEP_POINTS)
+        weight = (np.arange(len(padded)) < len(xy_m)) / max(len(xy_m), self.spec.full_support)
+        stepped = []
+        for view, parameters in enumerate(start):
+            heard = np.isfinite(features[padded, view]) & self.usable[view, :, None]
+            support = _inputs(features[padded, view], heard)
+            support |= {"xy_m": xy_m[padded].astype("f"), "weight": (weight * heard.any(axis=(1, 2))).astype("f")}
+            parts = [
+                self.arrays[view] | {name: values[first : first + STEP_POINTS] for name, values in support.items()}
+                for first in range(0, len(padded), STEP_POINTS)
+            ]
+            for _ in range(self.spec.inner_steps):
+                # The loss is a sum over points, so the steps on its parts add up.
+                ends = [self._runtime.run("step", part | {"parameters": parameters})["stepped"] for part in parts]
+                parameters = parameters + sum(end - parameters for end in ends)
+            stepped.append(parameters)
+        return stepped
+
+    def _tables(self, view: int) -> dict[str, Array]:
+        if view not in self._prepared:
+            tables = self._runtime.run("prepare", self.arrays[view] | {"parameters": self.parameters[view]})
+            self._prepared[view] = self.arrays[view] | tables
+        return self._prepared[view]
+
+    def _floor(self, outline_m: Corners | None) -> Floor:
+        arrays = self.bundle.arrays
+        return Floor(arrays["cells_m"], arrays["log_prior"], self.spec.inside_cells, self.spec.cell_m, outline_m)
+
+
+def _inputs(features: Floats, heard: Bools) -> dict[str, Array]:
+    return {"features": np.where(heard, features, 0).astype(np.float32), "heard": heard.astype(np.float32)}

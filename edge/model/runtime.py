@@ -1,0 +1,48 @@
+"""The two ways to run a bundle's network: its ONNX graphs, or the torch code that they were traced from."""
+
+import os
+from importlib.util import find_spec
+from typing import Literal, Protocol
+
+from edge.arrays import Array
+from edge.errors import missing_extra
+from edge.model.bundle import Bundle
+
+RuntimeName = Literal["onnx", "torch"]
+
+
+class Runtime(Protocol):
+    def run(self, graph: str, inputs: dict[str, Array]) -> dict[str, Array]:
+        """The outputs of `prepare`, `locate` or `step`, by name. Inputs that the graph does not use are ignored."""
+
+
+class OnnxRuntime:
+    def __init__(self, graphs: dict[str, bytes]) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # The graphs are small: more threads only spin, and take a Pi's cores from the capture.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # An arena would keep the memory of the largest batch for good.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.log_severity_level = 4
+        self._sessions = {}
+        for name, graph in graphs.items():
+            session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            inputs, outputs = ([each.name for each in side] for side in (session.get_inputs(), session.get_outputs()))
+            self._sessions[name] = session, inputs, outputs
+
+    def run(self, graph: str, inputs: dict[str, Array]) -> dict[str, Array]:
+        session, needed, outputs = self._sessions[graph]
+        return dict(zip(outputs, session.run(outputs, {name: inputs[name] for name in needed}), strict=True))
+
+
+def open_runtime(bundle: Bundle, name: RuntimeName) -> Runtime:
+    if name == "onnx":
+        return OnnxRuntime(bundle.graphs)
+    if find_spec("torch") is None:
+        raise missing_extra("--runtime torch", "torch")
+    from edge.networks.runtime import TorchRuntime
+
+    return TorchRuntime(bundle.spec.network)

@@ -1,0 +1,236 @@
+"""The state folder of an edge box. See docs/formats.md.
+
+Bundles and adaptations are written once, under names of their own. One small file says which are active, and replacing
+it is the only step that changes the model, so a reader needs no lock and a power cut leaves the old or the new.
+"""
+
+import fcntl
+import hashlib
+import io
+import json
+import logging
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from edge.arrays import Array
+from edge.errors import UserError
+from edge.files import write_atomically
+from edge.fingerprint.anchor import Anchors
+from edge.model.bundle import check_format, damaged, read_bundle
+from edge.model.model import Alignment, Model
+from edge.model.runtime import RuntimeName
+from edge.settings import Settings
+from edge.site import Site, load_site, site_toml
+from edge.site.settings import SITE_FILE
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+KEPT_MODELS = 4
+_UNREADABLE = (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile)
+
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{8}$")]
+
+
+class Entry(Settings):
+    """A bundle, adapted or as it came."""
+
+    bundle: Digest
+    adaptation: Digest | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.bundle}+{self.adaptation}" if self.adaptation else self.bundle
+
+
+class _History(Settings):
+    format: int = FORMAT
+    models: tuple[Entry, ...]
+
+
+class State:
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+        self.site_file, self.models_file = self.folder / SITE_FILE, self.folder / "models.json"
+        self._alignment_file = self.folder / "alignment.npz"
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Writers take turns. The kernel releases the lock of a process that dies."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "lock").open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def history(self) -> tuple[Entry, ...]:
+        """The models that are kept, the active one last."""
+        if not self.models_file.exists():
+            return ()
+        try:
+            table = json.loads(self.models_file.read_bytes())
+            check_format(self.models_file, table["format"], FORMAT)
+            return _History.model_validate(table).models
+        except _UNREADABLE as error:
+            raise UserError(self.models_file, "this file is damaged", "Delete it, and run `edge install`.") from error
+
+    def active(self) -> Entry:
+        if not (history := self.history()):
+            raise UserError(self.folder, "no model is installed here", "Run `edge install BUNDLE`, or pass --state.")
+        return history[-1]
+
+    def site(self, model: Model) -> Site:
+        """site.toml as the model sees it: the box's devices, anchors and zones, with the bundle's receivers."""
+        own, trained = load_site(self.site_file), model.spec.site
+        if own.channel != trained.channel:
+            cause = f"the channel is {own.channel}, but the active model was trained on {trained.channel}"
+            raise UserError(self.site_file, cause, "Set it back, or survey and train on the new channel.")
+        return own.model_copy(update={"receivers": trained.receivers | own.receivers})
+
+    def base_model(self, entry: Entry, runtime: RuntimeName = "onnx") -> Model:
+        """An entry's bundle as it came."""
+        return _opened(self._bundle_path(entry), runtime)
+
+    def model(self, entry: Entry | None = None, runtime: RuntimeName = "onnx") -> Model:
+        """The active model, or another that is kept, with the receivers' phases as the locator last knew them."""
+        entry = entry or self.active()
+        model = self.base_model(entry, runtime)
+        if entry.adaptation:
+            path = self._adaptation_path(entry)
+            if _digest(content := path.read_bytes()) != entry.adaptation:
+                raise UserError(path, "this adaptation is damaged", "Run `edge adapt` again, or `edge rollback`.")
+            arrays = _arrays(content)
+            parameters = [arrays[f"parameters{view}"] for view in range(len(model.parameters))]
+            model = model.adapted(parameters, _alignment(arrays), entry.name)
+        model.alignment = self._saved_alignment(entry) or model.alignment
+        return model.within(load_site(self.site_file).outline_m or model.spec.site.outline_m)
+
+    def install(self, path: Path | str) -> tuple[Entry, Entry | None]:
+        """Verify a bundle and make it the active model. Returns it, and the model that it supersedes."""
+        model = _opened(Path(path), "onnx", trial=True)
+        entry = Entry(bundle=model.name)
+        with self.lock():
+            history = self.history()
+            if self.site_file.exists():
+                _check_same_site(path, model.spec.site, load_site(self.site_file), self.site_file)
+            self._store(self._bundle_path(entry), Path(path).read_bytes())
+            if not self.site_file.exists():
+                write_atomically(self.site_file, site_toml(model.spec.site).encode())
+            if history[-1:] != (entry,):
+                self._activate((*history, entry))
+        return entry, history[-1] if history and history[-1] != entry else None
+
+    def save_adaptation(self, model: Model) -> Entry:
+        """Make an adapted model the active one."""
+        parameters = {f"parameters{view}": values for view, values in enumerate(model.parameters)}
+        content = _npz(parameters | _alignment_arrays(model.alignment))
+        entry = Entry(bundle=model.bundle.name, adaptation=_digest(content))
+        with self.lock():
+            if (active := self.active()).bundle != entry.bundle:
+                raise UserError(self.folder, "another bundle was installed meanwhile", "Run `edge adapt` again.")
+            self._store(self._adaptation_path(entry), content)
+            if active != entry:
+                self._activate((*self.history(), entry))
+        return entry
+
+    def rollback(self) -> tuple[Entry, Entry]:
+        """Return to the previous model. Returns it, and the one that was given up."""
+        self.active()
+        with self.lock():
+            *earlier, given_up = self.history()
+            if not earlier:
+                raise UserError(self.folder, "there is no earlier model to return to", "Install or adapt another.")
+            self.model(earlier[-1])
+            self._activate(tuple(earlier))
+        return earlier[-1], given_up
+
+    def save_alignment(self, model_name: str, alignment: Alignment) -> None:
+        """Keep what the running locator knows of the receivers' phases, for after a power cut. Only it writes this."""
+        write_atomically(self._alignment_file, _npz(_alignment_arrays(alignment) | {"model": np.array(model_name)}))
+
+    def _saved_alignment(self, entry: Entry) -> Alignment | None:
+        """Phases are relative to a bundle. They hold for all its models, but a new adaptation's own are fresher."""
+        try:
+            arrays = _arrays(self._alignment_file.read_bytes())
+            saved_for = str(arrays["model"])
+            outdated = saved_for != entry.name and saved_for in (each.name for each in self.history())
+            return _alignment(arrays) if saved_for.startswith(entry.bundle) and not outdated else None
+        except FileNotFoundError:
+            return None
+        except _UNREADABLE:
+            log.warning("%s is damaged: starting from the phases of the last adaptation", self._alignment_file)
+            return None
+
+    def _activate(self, history: tuple[Entry, ...]) -> None:
+        kept = history[-KEPT_MODELS:]
+        write_atomically(self.models_file, _History(models=kept).model_dump_json(indent=1).encode())
+        needed = {path for entry in kept for path in (self._bundle_path(entry), self._adaptation_path(entry))}
+        for path in {*self.folder.glob("bundles/*"), *self.folder.glob("adaptations/*")} - needed:
+            if path.suffix in (".bundle", ".npz", ".partial"):
+                path.unlink()
+
+    def _store(self, path: Path, content: bytes) -> None:
+        path.parent.mkdir(exist_ok=True)
+        write_atomically(path, content)
+
+    def _bundle_path(self, entry: Entry) -> Path:
+        return self.folder / "bundles" / f"{entry.bundle}.bundle"
+
+    def _adaptation_path(self, entry: Entry) -> Path:
+        return self.folder / "adaptations" / f"{entry.adaptation}.npz"
+
+
+def _opened(path: Path, runtime: RuntimeName, *, trial: bool = False) -> Model:
+    bundle = read_bundle(path)
+    try:
+        model = Model(bundle, runtime)
+        if trial:
+            for view in range(len(model.parameters)):
+                features = np.full((1, *model.usable.shape, model.extractor.size), np.nan, np.float32)
+                features[:, view] = 0
+                model.adapted(model.descend(model.parameters, features, model.floor.cells_m[:1])).weigh(features)
+    except UserError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no other base class
+        raise damaged(path, error) from error
+    return model
+
+
+def _check_same_site(path: Path | str, trained: Site, own: Site, site_file: Path) -> None:
+    if trained.name != own.name:
+        cause = f'this bundle is for the site "{trained.name}", but this box serves "{own.name}"'
+        raise UserError(path, cause, "Install that site's own bundle, or pass another folder as --state.")
+    if trained.channel != own.channel:
+        cause = f"this bundle is for channel {trained.channel}, but this box listens on {own.channel}"
+        raise UserError(path, cause, f"If the site has moved to that channel, change `channel` in {site_file} first.")
+    if unknown := [name for name in trained.receivers if name not in own.receivers]:
+        cause = f"this bundle needs the receivers {', '.join(unknown)}, which this box does not know"
+        raise UserError(path, cause, f"Add them to {site_file}, or install that site's own bundle.")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:8]
+
+
+def _npz(arrays: dict[str, Array]) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def _arrays(content: bytes) -> dict[str, Array]:
+    return dict(np.load(io.BytesIO(content), allow_pickle=False))
+
+
+def _alignment_arrays(alignment: Alignment) -> dict[str, Array]:
+    macs = np.array(alignment.anchors.macs, np.uint64)
+    return {"phases_rad": alignment.phases_rad, "anchor_macs": macs, "anchor_signatures": alignment.anchors.signatures}
+
+
+def _alignment(arrays: dict[str, Array]) -> Alignment:
+    return Alignment(arrays["phases_rad"], Anchors(tuple(arrays["anchor_macs"].tolist()), arrays["anchor_signatures"]))

@@ -1,0 +1,37 @@
+"""The contract between a recipe and the edge box, and the inner step that all recipes share."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+Arrays = dict[str, Tensor]
+
+
+class Network(Protocol):
+    """Pure functions of `arrays`, which adaptation leaves alone, and `parameters`, one flat vector that it changes.
+
+    `features` and `heard` are (points, receivers, size): `heard` is 1 or 0, and features that were not heard are 0.
+    Every network's arrays hold `cells_m` (cells, 2), and `step_size`, which broadcasts to the parameters.
+    """
+
+    def prepare(self, arrays: Arrays, parameters: Tensor) -> Arrays:
+        """What `locate` needs of the parameters, worked out once. It gets these along with the arrays."""
+
+    def locate(self, arrays: Arrays, features: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-likelihood (points, cells), and each receiver's misfit (points, receivers, kinds), 0 if unknown."""
+
+    def support_loss(self, arrays: Arrays, parameters: Tensor, features: Tensor, heard: Tensor, xy_m: Tensor) -> Tensor:
+        """(points,): the loss that the inner step descends."""
+
+
+def inner_step(
+    network: Network, arrays: Arrays, parameters: Tensor, features: Tensor, heard: Tensor, xy_m: Tensor, weight: Tensor
+) -> Tensor:
+    """One gradient step on the support points: eq. 8 and 13. A `weight` (points,) of 0 leaves a point out."""
+
+    def loss(parameters: Tensor) -> Tensor:
+        return (network.support_loss(arrays, parameters, features, heard, xy_m) * weight).sum()
+
+    gradient: Tensor = torch.func.grad(loss)(parameters)
+    return parameters - arrays["step_size"] * gradient

@@ -1,0 +1,27 @@
+"""`--runtime torch`: the networks themselves, behind the calls of the ONNX graphs."""
+
+import torch
+
+from edge.arrays import Array
+from edge.networks import NETWORKS, inner_step
+
+
+class TorchRuntime:
+    def __init__(self, network: str) -> None:
+        self._network = NETWORKS[network]
+
+    def run(self, graph: str, inputs: dict[str, Array]) -> dict[str, Array]:
+        """The outputs of `prepare`, `locate` or `step`, by name."""
+        tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
+        with torch.no_grad():
+            return {name: output.numpy() for name, output in self.call(graph, tensors).items()}
+
+    def call(self, graph: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """The same on tensors, for export to trace."""
+        if graph == "prepare":
+            return self._network.prepare(tensors, tensors["parameters"])
+        if graph == "locate":
+            log_likelihood, misfit = self._network.locate(tensors, tensors["features"], tensors["heard"])
+            return {"log_likelihood": log_likelihood, "misfit": misfit}
+        support = (tensors[name] for name in ("parameters", "features", "heard", "xy_m", "weight"))
+        return {"stepped": inner_step(self._network, tensors, *support)}
