@@ -16,7 +16,7 @@ class LocatorSettings(Settings):
     """`offline_after_s`: how long a silent device keeps its last zone. `position_rate_hz`: the most per device."""
 
     offline_after_s: Annotated[float, Field(gt=0)] = 300.0
-    position_rate_hz: Annotated[float, Field(gt=0, le=100)] = 5.0
+    position_rate_hz: Annotated[float, Field(gt=0, le=100)] = 6.0
 
 
 class WebSettings(Settings):

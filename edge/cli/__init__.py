@@ -3,11 +3,19 @@
 from edge.cli.capture import capture, extraction, keys
 from edge.cli.init import init
 from edge.cli.inspect import inspect
+from edge.cli.locate import locate
+from edge.cli.model import adapt, install, rollback
+from edge.cli.run import run
 from edge.cli.shell import new_app, run_app
 
 app = new_app("Locate WiFi devices from their channel state. Start with: edge inspect capture.pcap")
 app.command()(inspect)
 app.command()(init)
+app.command()(install)
+app.command()(adapt)
+app.command()(rollback)
+app.command()(locate)
+app.command()(run)
 app.command()(capture)
 app.command()(keys)
 app.command()(extraction)

@@ -1,0 +1,127 @@
+"""The locator: a step function from frames to events. It owns no socket, file or clock."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.box import LocatorSettings
+from edge.model.locate import heard_by, qualities
+from edge.model.model import Alignment, Model
+from edge.nexmon import Frames
+from edge.site import Site
+from edge.tracking.events import Availability, Event, Health, Position, ZoneChange
+from edge.tracking.health import HealthMonitor
+from edge.tracking.tracker import Fixes, Tracker
+from edge.tracking.zones import Zones
+
+_HEALTH_EVERY_S = 1.0
+
+
+class Locator:
+    """Without a model it reports only the receivers' health.
+
+    Attributes:
+        rate_hz: the most positions a second for each device. A daemon under overload may lower it.
+    """
+
+    def __init__(self, model: Model | None, site: Site, settings: LocatorSettings | None = None) -> None:
+        self._settings = settings or LocatorSettings()
+        self.rate_hz = self._settings.position_rate_hz
+        self._tracker: Tracker | None = None
+        self._health, self._health_s = HealthMonitor(()), -np.inf
+        self._seen_s: dict[str, float] = {}  # of the devices that are online
+        self._zone: dict[str, str | None] = {}
+        self.update(model, site)
+
+    def update(self, model: Model | None, site: Site) -> None:
+        """Go on with another model or changed settings. Devices stay online, and keep their zones."""
+        old, self.site, self._zones, self._names = self._tracker, site, Zones(site.zones), tuple(site.devices)
+        modelled = model.receivers if model else ()
+        receivers = (*modelled, *(name for name in site.receivers if name not in modelled))
+        same_model = old is not None and model is not None and old.model.name == model.name
+        if receivers != self._health.receivers:
+            self._health, same_model = HealthMonitor(receivers), False
+        if not same_model:
+            self._health.forget_fit(len(modelled))
+        self._index = {name: index for index, name in enumerate(receivers)}
+        self._tracker = None
+        if model:
+            self._tracker = Tracker(model, site, old.phases.alignment if old and same_model else model.alignment)
+        self._seen_s = {name: seen_s for name, seen_s in self._seen_s.items() if name in site.devices}
+        self._zone = {name: zone for name, zone in self._zone.items() if name in site.devices}
+
+    @property
+    def model(self) -> Model | None:
+        return self._tracker.model if self._tracker else None
+
+    @property
+    def alignment(self) -> Alignment | None:
+        """The receivers' phases and the anchors as they are now, to be saved for after a power cut."""
+        return self._tracker.phases.alignment if self._tracker else None
+
+    def heat_map(self, device: str) -> Floats | None:
+        """The probability (cells,) of each of the model's cells, for a device that is online."""
+        if self._tracker is None or device not in self._seen_s:
+            return None
+        heat: Floats = self._tracker.filter.heat[self._names.index(device)].copy()
+        return heat
+
+    def step(self, now_s: float, frames: Mapping[str, Frames], unix_offset_s: float = 0.0) -> list[Event]:
+        """Take in the frames that came since the last step, by receiver. Call it without any too, to notice silence.
+
+        Args:
+            now_s: on the frames' own clock, which must never jump.
+            unix_offset_s: what turns that clock into Unix time.
+        """
+        heard = {self._index[name]: each for name, each in frames.items() if len(each) and name in self._index}
+        anchored = bool(self.site.anchors)
+        back = [index for index, each in heard.items() if self._health.hear(index, len(each), now_s, anchored)]
+        events: list[Event] = []
+        if tracker := self._tracker:
+            count = len(tracker.model.receivers)
+            for index in back:
+                if index < count:
+                    tracker.phases.back_from_outage(index)
+            if modelled := {index: each for index, each in heard.items() if index < count}:
+                tracker.hear(modelled, 1 / self.rate_hz)
+            if fixes := tracker.fix(now_s, 1 / self.rate_hz):
+                events += self._positions(tracker.model, fixes, unix_offset_s)
+        if now_s - self._health_s >= _HEALTH_EVERY_S:
+            self._health_s = now_s
+            events += [*self._gone(now_s), self._report(now_s)]
+        return events
+
+    def _positions(self, model: Model, fixes: Fixes, unix_offset_s: float) -> list[Event]:
+        estimates, heard = fixes.estimates, fixes.evidence.heard
+        if (fresh := fixes.moved & ~estimates.outside).any():
+            self._health.observe(fixes.evidence.misfit[fresh])
+        events: list[Event] = []
+        columns = fixes.devices.tolist(), fixes.time_s.tolist(), estimates.xy_m.tolist(), estimates.radius_m.tolist()
+        for index, time_s, (x, y), radius_m, quality, by in zip(
+            *columns, qualities(model, heard, estimates), heard, strict=True
+        ):
+            name = self._names[index]
+            if name not in self._seen_s:
+                events.append(Availability(name, online=True))
+            zone = None if quality == "outside" else self._zones.after(self._zone.get(name), x, y, radius_m)
+            place = round(x, 3), round(y, 3), self.site.device_height_m, round(radius_m, 3)
+            unix_s = round(time_s + unix_offset_s, 3)
+            events.append(Position(name, unix_s, *place, quality, zone, heard_by(model, by), model.name))
+            if name not in self._zone or self._zone[name] != zone:
+                events.append(ZoneChange(name, zone))
+            self._seen_s[name], self._zone[name] = time_s, zone
+        return events
+
+    def _gone(self, now_s: float) -> list[Event]:
+        events: list[Event] = []
+        for name in [name for name, seen_s in self._seen_s.items() if now_s - seen_s > self._settings.offline_after_s]:
+            del self._seen_s[name], self._zone[name]
+            events += [ZoneChange(name, None), Availability(name, online=False)]
+        return events
+
+    def _report(self, now_s: float) -> Health:
+        if self._tracker is None:
+            return self._health.report(now_s, None, bool(self.site.anchors), np.zeros(0, np.bool_), np.zeros(0))
+        phases, name = self._tracker.phases, self._tracker.model.name
+        return self._health.report(now_s, name, bool(self.site.anchors), phases.doubted, phases.room_change)

@@ -1,0 +1,7 @@
+"""What the `trainer` commands do, for Python programs. See docs/python.md."""
+
+from trainer.deploy import export
+from trainer.model import load_model
+from trainer.recipes import train
+
+__all__ = ["export", "load_model", "train"]

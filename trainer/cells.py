@@ -1,0 +1,81 @@
+"""The cells of a site's heat map: a fine grid over the surveyed floor, and a sparse ring around it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from edge.arrays import Floats
+from edge.errors import UserError
+from edge.site import Site
+from edge.site.limits import MAX_AREA_M2
+
+_FINEST_M = 0.1
+_USUAL_CELLS = 2000  # enough for any room
+_COARSEST_USUAL_M = 0.25  # larger floors get more cells of this size, until they reach the next limit
+_MOST_CELLS_TIMES_RECEIVERS = 180_000  # bounds the memory and the time of one position
+_RING_M = 5.0
+_RING_CELLS = 300
+_OUTSIDE_PRIOR = 0.01
+_LEAST_DENSITY = 0.03
+_REACH = 0.55  # of the points' spacing: how far a point vouches for the floor around it
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`xy_m` (cells, 2) and `log_prior` (cells,). The first `inside` are the grid, `size_m` apart."""
+
+    xy_m: Floats
+    log_prior: Floats
+    inside: int
+    size_m: float
+
+
+def distances_m(first_m: Floats, second_m: Floats) -> Floats:
+    """(n, m) between the rows of (n, d) and (m, d)."""
+    squares: Floats = (first_m**2).sum(axis=1)[:, None] + (second_m**2).sum(axis=1) - 2 * first_m @ second_m.T
+    return np.sqrt(np.maximum(squares, 0))
+
+
+def spacing_m(places_m: Floats) -> float:
+    """The step of a regular grid, or the like for scattered places (n, 2): the distance to the third neighbour."""
+    neighbours_m = np.sort(distances_m(places_m, places_m), axis=1)[:, min(3, len(places_m) - 1)]
+    return max(float(np.median(neighbours_m)), _FINEST_M)
+
+
+def floor_cells(site: Site, places_m: Floats) -> Cells:
+    """Cells near the surveyed places (n, 2) and within the outline. Devices are expected where people surveyed."""
+    spacing = spacing_m(places_m)
+    margin_m = np.clip(1.2 * spacing, 0.5, 1.5)
+    near = shapely.MultiPoint(places_m).buffer(max(2 * spacing, 1.0), quad_segs=3)
+    floor = near & shapely.MultiPoint(places_m).convex_hull.buffer(margin_m)
+    if site.outline_m:
+        floor &= shapely.Polygon(site.outline_m)
+        if floor.area < 0.25:
+            raise UserError("site.toml", "no surveyed point lies within outline_m", "Give both from the same origin.")
+    if (surveyed_m2 := (floor & shapely.MultiPoint(places_m).convex_hull).area) > 1.1 * MAX_AREA_M2:
+        cause = f"the points cover {surveyed_m2:.0f} m², past the limit of {MAX_AREA_M2} m²"
+        raise UserError("points.csv", cause, "Split the floor into several sites.")
+    usual_m = np.clip(np.sqrt(floor.area / _USUAL_CELLS), _FINEST_M, _COARSEST_USUAL_M)
+    size_m = round(float(max(usual_m, np.sqrt(floor.area * len(site.receivers) / _MOST_CELLS_TIMES_RECEIVERS))), 2)
+    grid_m = _grid(floor, size_m)
+    ring = floor.buffer(_RING_M) - floor.buffer(0.3)
+    ring_m = _grid(ring, np.sqrt(ring.area / _RING_CELLS))
+
+    def density(xy_m: Floats) -> Floats:
+        parts = np.array_split(xy_m, len(xy_m) // 2000 + 1)
+        return np.hstack([np.exp(-((distances_m(p, places_m) / (_REACH * spacing)) ** 2) / 2).sum(1) for p in parts])
+
+    # An outline says that the strip along the walls is floor too, though no survey reaches it.
+    least = 10 * _LEAST_DENSITY if site.outline_m else _LEAST_DENSITY
+    prior = np.clip(density(grid_m) / np.median(density(places_m)), least, 1)
+    prior = np.hstack([prior / prior.sum(), np.full(len(ring_m), _OUTSIDE_PRIOR / len(ring_m))])
+    return Cells(np.vstack([grid_m, ring_m]), np.log(prior), len(grid_m), size_m)
+
+
+def _grid(region: shapely.Geometry, step_m: float) -> Floats:
+    left, bottom, right, top = region.bounds
+    axes = np.arange(left + step_m / 2, right, step_m), np.arange(bottom + step_m / 2, top, step_m)
+    xy_m = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    kept: Floats = xy_m[shapely.contains_xy(region, *xy_m.T)]
+    return kept

@@ -1,0 +1,1 @@
+"""The default recipe: a radio map, and meta-learned corrections to it. See docs/method.md."""

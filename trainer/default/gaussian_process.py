@@ -1,0 +1,101 @@
+"""Gaussian-process regression of many features at once, averaged over kernels and noise levels by their evidence."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Floats, Ints
+from trainer.cells import distances_m
+
+# Turns places (n, 2) into the coordinates (n, d) in which a kernel's length is 1.
+Space = Callable[[Floats], Floats]
+
+_NOISE = np.geomspace(0.02, 20, 11)  # relative to the variance of the field
+_LEVEL = 2.0  # the variance of the constant, and of each round's own: gains drift from day to day
+_ROUND_LEVEL = 0.4
+_ROUND_SHARES = (0.05, 0.35)  # of the field that is a round's own
+_NEXT_ROUND = 0.7  # predictions are for this long after the last round, in rounds
+_PRIOR_SAMPLES = 3.0  # the usual variance counts as this many samples, which steadies a fit to ten points
+_NEGLIGIBLE = 0.05
+
+
+def matern(distance: Floats) -> Floats:
+    """The Matérn 3/2 correlation."""
+    scaled = distance.astype(np.float32) * np.float32(np.sqrt(3))
+    correlation: Floats = (1 + scaled) * np.exp(-scaled)
+    return correlation
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    space: Space
+    round_share: float
+    vectors: Floats  # (n, n) its eigenvectors
+    inverse: Floats  # (noise levels, n) the inverse of its eigenvalues plus each noise
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`mean` (places, groups, features) and `variance` (places, groups) of one more measurement."""
+
+    mean: Floats
+    variance: Floats
+
+
+class Regression:
+    """Samples at places (n, 2) in rounds (n,). Each kernel is decomposed once, for all features and noise levels.
+
+    The features come in groups (n, groups, features) that share their kernel and variance, such as the products of
+    one window. They must be centred on what is expected far from any sample.
+    """
+
+    def __init__(self, xy_m: Floats, rounds: Ints, spaces: Sequence[Space], last_round: int) -> None:
+        self._xy_m, self._rounds, self._next = xy_m, rounds, last_round + _NEXT_ROUND
+        self._several = len(np.unique(rounds)) > 1
+        self._kernels = []
+        for space in spaces:
+            for share in _ROUND_SHARES if self._several else (0.0,):
+                values, vectors = np.linalg.eigh(self._covariance(space, share, xy_m, rounds[:, None]))
+                self._kernels.append(_Kernel(space, share, vectors, 1 / (values.clip(0) + _NOISE[:, None])))
+
+    def log_evidence(self, groups: Floats, usual_variance: float) -> Floats:
+        """(groups,) how well each is explained, up to a constant."""
+        evidence: Floats = np.logaddexp.reduce(self._fit(groups, usual_variance)[0].reshape(-1, groups.shape[1]))
+        return evidence
+
+    def predict(self, groups: Floats, usual_variance: float, at_m: Floats) -> Prediction:
+        evidence, scale = self._fit(groups, usual_variance)
+        weights = np.exp(evidence - evidence.max(axis=(0, 1)))
+        weights *= weights.sum(axis=1, keepdims=True) > _NEGLIGIBLE * weights.sum(axis=1).max(axis=0)
+        weights /= weights.sum(axis=(0, 1))
+        mean = np.zeros((len(at_m), *groups.shape[1:]), np.float32)
+        variance = np.zeros((len(at_m), groups.shape[1]), np.float32)
+        for kernel, weight, field_variance in zip(self._kernels, weights, scale, strict=True):
+            if len(used := np.flatnonzero(weight.any(axis=0))):
+                cross = self._covariance(kernel.space, kernel.round_share, at_m, self._next) @ kernel.vectors
+                rotated = np.tensordot(kernel.vectors.T, groups[:, used], 1)
+                solved = rotated * (kernel.inverse.T @ weight[:, used])[..., None]
+                mean[:, used] += np.tensordot(cross, solved.astype(np.float32), 1)
+                unexplained = np.maximum(1 + _LEVEL + _ROUND_LEVEL * self._several - cross**2 @ kernel.inverse.T, 0)
+                variance += (unexplained + _NOISE) @ (weight * field_variance)
+        return Prediction(mean, variance)
+
+    def _fit(self, groups: Floats, usual_variance: float) -> tuple[Floats, Floats]:
+        """The log-evidence and the field's variance, both (kernels, noise levels, groups)."""
+        count, _, size = groups.shape
+        usual, groups = (usual_variance / (1 + _NOISE))[:, None], groups.astype(np.float32)
+        evidence, scale = [], []
+        for kernel in self._kernels:
+            squares = (np.tensordot(kernel.vectors.T, groups, 1) ** 2).mean(axis=2)
+            scale.append((kernel.inverse @ squares + _PRIOR_SAMPLES * usual) / (count + _PRIOR_SAMPLES))
+            volume = np.log(kernel.inverse).sum(axis=1, keepdims=True) + _PRIOR_SAMPLES * np.log(usual)
+            evidence.append((volume - (count + _PRIOR_SAMPLES) * np.log(scale[-1])) / 2)
+        # A group's features are far from independent, so they count as two at most. Noise is usually near 1.
+        return np.array(evidence) * min(size, 2) - (np.log(_NOISE)[:, None] / 1.5) ** 2 / 2, np.array(scale)
+
+    def _covariance(self, space: Space, round_share: float, xy_m: Floats, rounds: Ints | float) -> Floats:
+        field = matern(distances_m(space(xy_m), space(self._xy_m)))
+        alike = np.exp(-abs(rounds - self._rounds)).astype(np.float32)
+        covariance: Floats = field * (1 - round_share + round_share * alike) + _LEVEL
+        return covariance + _ROUND_LEVEL * alike if self._several else covariance

@@ -1,0 +1,76 @@
+"""What the default recipe meta-learns: how much each kind of evidence counts, and how fast each correction adapts."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edge.networks import NETWORKS
+from edge.networks.map_head import FIELD_SIZES
+from trainer.default.basis import SHADOWS, SHAPES
+from trainer.default.tasks import FULL_SUPPORT, Tasks
+from trainer.generator import OffsetGenerator
+from trainer.meta import Learner, Task
+
+# Where meta-learning starts, and stays if a site has few points. Rows are the fields of the map head: turn, shares,
+# power, its log-variance, doubt. Columns are the constant, the smooth shapes, and the shadows.
+_USUAL_WEIGHTS = (0.9, 0.4, 0.3, 0.3, 0.25, 0.15, 0.15, 0.15, 0.15, 1.0, 3.0)
+_USUAL_FIELDS = (
+    (0.0, 0.0, 0.0, 0.0, 0.0),
+    (0.0, 0.0, 0.0, 0.0, 0.0),
+    (0.0, 0.0, -0.7, -0.1, 0.1),
+    (0.0, 0.0, 0.5, 0.1, 0.1),
+    (-3.0, 0.0, 2.5, 0.5, 0.5),
+)
+_USUAL_STEPS = ((0.02, 0.4, 0.05), (0.05, 0.3, 0.2), (0.25, 0.3, 0.3), (0.1, 0.3, 0.2), (0.5, 3.0, 1.0))
+_LONGEST_STEPS = (1.5, 1.5, 1.5, 1.5, 8.0)  # beyond these, a few points close together would overshoot
+_PRIOR_POINTS = 3.0  # the usual values weigh as much as this many held-out points
+
+
+class MapLearner(Learner):
+    """Everything is shared by the receivers, which leaves some sixty numbers to learn besides the generator."""
+
+    def __init__(self, tasks: Tasks, receivers: int, generator: OffsetGenerator | None, inner_steps: int) -> None:
+        super().__init__(NETWORKS["map_head"], generator, inner_steps, FULL_SUPPORT)
+        self._tasks, self._receivers = tasks, receivers
+        self.weight_shift = nn.Parameter(torch.zeros(len(_USUAL_WEIGHTS)))
+        self.field_shift = nn.Parameter(torch.zeros(len(FIELD_SIZES), 2 + SHADOWS))
+        self.step_shift = nn.Parameter(torch.zeros(len(FIELD_SIZES), 3))
+
+    def initial(self) -> Tensor:
+        # Shapes start at 0, and so does the turn: they mean something else at each receiver.
+        learned = torch.ones_like(self.field_shift)
+        learned[0], learned[:, 1], learned[1:3, 0] = 0, 0, 0
+        fields = self.field_shift.new_tensor(_USUAL_FIELDS) + learned * self.field_shift
+        weights = self.weight_shift.new_tensor(_USUAL_WEIGHTS).log() + self.weight_shift
+        return torch.cat([weights, self._for_all(fields, (1, SHAPES, *[1] * SHADOWS))])
+
+    def step_size(self) -> Tensor:
+        steps = self.step_shift.new_tensor(_USUAL_STEPS) * self.step_shift.exp()
+        steps = torch.minimum(steps, steps.new_tensor(_LONGEST_STEPS)[:, None])
+        return torch.cat([torch.zeros_like(self.weight_shift), self._for_all(steps, (1, SHAPES, SHADOWS))])
+
+    def sample(self, rng: np.random.Generator) -> Task:
+        return self._tasks.sample(rng)
+
+    def query_loss(self, parameters: Tensor, task: Task) -> Tensor:
+        """The cross-entropy of each query's own cell, which is the task's n-th, against the rivals, which come last."""
+        log_likelihood = self.locate(parameters, task)[0]
+        labelled = len(task.query.xy_m) + len(task.support.xy_m)
+        logits = torch.cat([log_likelihood.diagonal()[:, None], log_likelihood[:, labelled:]], dim=1)
+        strayed = sum((shift**2).sum() for shift in self.parameters(recurse=False))
+        return -logits.log_softmax(dim=1)[:, 0].mean() + _PRIOR_POINTS / 2 * strayed / len(self._tasks.samples.xy_m)
+
+    def locate(self, parameters: Tensor, task: Task) -> tuple[Tensor, Tensor]:
+        """The network's outputs for a task's queries."""
+        arrays = task.arrays | self.network.prepare(task.arrays, parameters)
+        return self.network.locate(arrays, task.query.features, task.query.heard)
+
+    def _for_all(self, table: Tensor, columns: tuple[int, ...]) -> Tensor:
+        """A table by kind of field and of function, spread out to (receivers, fields, functions), and flat."""
+        sizes = [torch.tensor(each, device=table.device) for each in (FIELD_SIZES, columns)]
+        return (
+            table.repeat_interleave(sizes[0], dim=0)
+            .repeat_interleave(sizes[1], dim=1)
+            .flatten()
+            .repeat(self._receivers)
+        )

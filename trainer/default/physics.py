@@ -1,0 +1,96 @@
+"""What free space predicts about a receiver: a plane wave across its antennas, and power that falls with distance.
+
+Neither needs the antennas' layout, nor even the receiver's position: both are fitted to the survey.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Complexes, Floats
+from edge.fingerprint.extractor import ANTENNAS
+from trainer.cells import distances_m
+from trainer.default.gaussian_process import Space
+
+_HEIGHT_APART_M = 0.5  # between a device and a receiver, roughly
+_WIDEST_ARRAY_M = 0.22
+_LOSS_DB_PER_DECADE = (13.0, 20.0, 28.0)
+_MOST_WAVE_SAMPLES = 150
+_WAVES_KEPT = 6
+
+
+def towards(xy_m: Floats, receiver_m: Floats) -> Floats:
+    """(n, 2): the horizontal part of the unit vector from a receiver to each place."""
+    apart_m = xy_m - receiver_m[:2]
+    unit: Floats = apart_m / np.sqrt((apart_m**2).sum(axis=1, keepdims=True) + _HEIGHT_APART_M**2)
+    return unit
+
+
+def flat_space(length_m: float) -> Space:
+    return lambda xy_m: xy_m / length_m
+
+
+def polar_space(receiver_m: Floats, angle_rad: float, log_range: float) -> Space:
+    """Places on one ray from a receiver share a direction of arrival, and the shadow of any obstacle."""
+
+    def space(xy_m: Floats) -> Floats:
+        range_m = np.linalg.norm(xy_m - receiver_m[:2], axis=1) + _HEIGHT_APART_M
+        return np.column_stack([towards(xy_m, receiver_m) / angle_rad, np.log(range_m) / log_range])
+
+    return space
+
+
+def candidate_positions(xy_m: Floats, side: int) -> Floats:
+    """(side², 2): where a receiver that hears these places may stand."""
+    steps = np.linspace(-0.9, 0.9, side) * max(np.ptp(xy_m, axis=0).max(), 2.0)
+    grid_m: Floats = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) + (xy_m.min(0) + xy_m.max(0)) / 2
+    return grid_m
+
+
+def path_losses_db(xy_m: Floats, receivers_m: Floats) -> Floats:
+    """(n, laws): the power at each place, up to a constant, for each receiver position (m, 2) and each decay."""
+    decades = np.log10(distances_m(xy_m, receivers_m) ** 2 + 2 * _HEIGHT_APART_M**2) / 2
+    return np.hstack([-loss_db * decades for loss_db in _LOSS_DB_PER_DECADE])
+
+
+@dataclass(frozen=True)
+class PlaneWave:
+    """A receiver's position (2,), and its antennas' offsets (4, 2) in radians of the carrier."""
+
+    receiver_m: Floats
+    antennas_rad: Floats
+
+    def products(self, xy_m: Floats) -> Complexes:
+        """(n, 4, 4) of unit size: how the antenna products turn from place to place."""
+        steering = np.exp(1j * (towards(xy_m, self.receiver_m) @ self.antennas_rad.T).astype(np.float32))
+        turning: Complexes = steering[:, :, None] * steering[:, None].conj()
+        return turning
+
+
+def fit_plane_waves(xy_m: Floats, products: Complexes, receivers_m: Floats, wavelength_m: float) -> list[PlaneWave]:
+    """The best few waves for first-arrival products (n, 4, 4), over the possible receiver positions (m, 2)."""
+    rows = np.linspace(0, len(xy_m) - 1, min(len(xy_m), _MOST_WAVE_SAMPLES)).astype(int)
+    xy_m, products = xy_m[rows], products[rows].astype(np.complex64)
+    power = np.einsum("naa->a", products).real
+    antennas = [int(antenna) for antenna in np.argsort(-power) if power[antenna] > 0]
+    known = len(receivers_m) == 1
+    step_rad = np.pi / (8 if known else 4)
+    reach = int(2 * np.pi * _WIDEST_ARRAY_M / wavelength_m / step_rad)
+    offsets_rad = (np.arange(-reach, reach + 1) * step_rad).astype(np.float32)
+    fits = []
+    for receiver_m in receivers_m:
+        unit = towards(xy_m, receiver_m).astype(np.float32)
+        along_x, along_y = (np.exp(-1j * np.outer(offsets_rad, part)) for part in unit.T)
+        for first in antennas if known else antennas[:1]:
+            steering, antennas_rad = np.zeros((len(xy_m), ANTENNAS), np.complex64), np.zeros((ANTENNAS, 2))
+            steering[:, first] = 1
+            # Place each antenna in turn where it agrees best with those already placed.
+            for antenna in [other for other in antennas if other != first] * 2:
+                steering[:, antenna] = 0
+                agreement = (along_x * (products[:, antenna] * steering).sum(axis=1)) @ along_y.T
+                best = np.unravel_index(abs(agreement).argmax(), agreement.shape)
+                antennas_rad[antenna] = offsets_rad[list(best)]
+                steering[:, antenna] = np.exp(1j * (unit @ antennas_rad[antenna] + np.angle(agreement[best])))
+            explained = np.einsum("na,nab,nb->", steering.conj(), products, steering).real
+            fits.append((explained, PlaneWave(receiver_m, antennas_rad)))
+    return [wave for _, wave in sorted(fits, key=lambda fit: -fit[0])[: 1 if known else _WAVES_KEPT]]

@@ -1,0 +1,166 @@
+"""Fits the radio map: what each receiver is expected to hear from each cell, and how surely."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edge.arrays import Array, Bools, Floats, Ints
+from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL, LEVELS, SHARES, WINDOWS
+from edge.fingerprint.extractor import ANTENNAS
+from edge.fingerprint.products import PRODUCTS, pack, unpack
+from trainer.cells import distances_m
+from trainer.default.gaussian_process import Regression, Space
+from trainer.default.physics import candidate_positions, fit_plane_waves, flat_space, path_losses_db, polar_space
+
+LEAST_SAMPLES = 3
+# An exact fit is cubic in its samples, so a large floor is fitted tile by tile, each from the samples nearest to it.
+MOST_SAMPLES = 420
+_TILE_SAMPLES = 200
+
+_USUAL_PRODUCT_VARIANCE = 0.025
+_USUAL_SHARE_VARIANCE_DB2 = 4.0
+_USUAL_POWER_VARIANCE_DB2 = 9.0
+_LEAST_SPREAD_DB = 0.5
+_WAVE_SHARE = 0.7  # the rest comes from a fit that assumes no wave, in case the wave is wrong
+_LAWS_KEPT = 32
+_SHARPNESS = 1.2  # a regression's mean is blurred by its own uncertainty
+_LEAST_EIGENVALUE = 0.03
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Aligned fingerprints in one view: `xy_m` (n, 2), `rounds` (n,) and `features` (n, receivers, size)."""
+
+    xy_m: Floats
+    rounds: Ints
+    features: Floats
+
+    def take(self, rows: Ints | Bools) -> "Samples":
+        return Samples(self.xy_m[rows], self.rounds[rows], self.features[rows])
+
+
+@dataclass(frozen=True)
+class Radio:
+    """What is known of a receiver beforehand: its antennas (4,) and perhaps its position."""
+
+    cores: Bools
+    position_m: Floats | None
+    wavelength_m: float
+
+
+def fit_map(samples: Samples, radios: list[Radio], cells_m: Floats) -> dict[str, Array]:
+    """The arrays of `MapHead` that describe the map, at these cells (cells, 2)."""
+    products = np.zeros((len(radios), len(cells_m), WINDOWS, PRODUCTS), np.float32)
+    mean, variance = np.zeros((len(radios), len(cells_m), LEVELS)), np.ones((len(radios), len(cells_m), LEVELS))
+    last_round = int(samples.rounds.max())
+    for index, radio in enumerate(radios):
+        own = replace(samples, features=samples.features[:, index])
+        for cells in _tiles(cells_m, np.arange(len(cells_m)), samples.xy_m):
+            at_m = cells_m[cells]
+            shapes = _nearest(own.take(np.isfinite(own.features[:, :-1].sum(axis=1))), at_m)
+            powers = _nearest(own.take(np.isfinite(own.features[:, -1])), at_m)
+            regression = None
+            if len(shapes.xy_m) >= LEAST_SAMPLES:
+                regression = Regression(shapes.xy_m, shapes.rounds, _spaces(radio), last_round)
+                mean[index, cells, :SHARES], variance[index, cells, :SHARES] = _fit_shares(regression, shapes, at_m)
+                if radio.cores.sum() > 1:
+                    products[index, cells] = _fit_products(regression, shapes, radio, at_m)
+            if len(powers.xy_m) >= LEAST_SAMPLES:
+                if regression is None or not np.array_equal(powers.xy_m, shapes.xy_m):
+                    regression = Regression(powers.xy_m, powers.rounds, _spaces(radio), last_round)
+                mean[index, cells, -1], variance[index, cells, -1] = _fit_power(regression, powers, radio, at_m)
+    laws = [_angular_law(each, radio.cores) for each, radio in zip(products, radios, strict=True)]
+    arrays = {
+        "whitening": np.stack([whitening for whitening, _ in laws]),
+        "log_norm": np.stack([log_norm for _, log_norm in laws]),
+        "expected": products[:, :, 0],
+        "level_mean": mean,
+        "level_spread": np.sqrt(variance + _LEAST_SPREAD_DB**2),
+    }
+    antennas = np.array([radio.cores.sum() for radio in radios])
+    return {name: np.ascontiguousarray(np.moveaxis(array, 1, -1), np.float32) for name, array in arrays.items()} | {
+        "antennas": (antennas * (antennas > 1)).astype(np.float32),
+        "has_rssi": (np.isfinite(samples.features[..., -1]).sum(axis=0) >= LEAST_SAMPLES).astype(np.float32),
+    }
+
+
+def _spaces(radio: Radio) -> list[Space]:
+    spaces = [flat_space(length_m) for length_m in (0.45, 0.8, 1.5, 3.0)]
+    if radio.position_m is not None:
+        spaces += [polar_space(radio.position_m, angle_rad, 1.5) for angle_rad in (0.12, 0.3, 0.8)]
+    return spaces
+
+
+def _tiles(cells_m: Floats, cells: Ints, samples_m: Floats, whole: bool = True) -> Iterator[Ints]:
+    """Halve the floor until each part holds few enough samples."""
+    axis = int(np.ptp(samples_m, axis=0).argmax()) if len(samples_m) else 0
+    if len(samples_m) <= (MOST_SAMPLES if whole else _TILE_SAMPLES) or np.ptp(samples_m[:, axis]) < 1:
+        yield from [cells] if len(cells) else []
+        return
+    middle = samples_m[:, axis].mean()
+    for side in (np.less, np.greater_equal):
+        inside = side(cells_m[cells, axis], middle)
+        yield from _tiles(cells_m, cells[inside], samples_m[side(samples_m[:, axis], middle)], whole=False)
+
+
+def _nearest(samples: Samples, at_m: Floats) -> Samples:
+    if len(samples.xy_m) <= MOST_SAMPLES:
+        return samples
+    to_tile_m = distances_m(samples.xy_m, at_m[:: len(at_m) // 500 + 1]).min(axis=1)
+    return samples.take(np.sort(np.argsort(to_tile_m)[: MOST_SAMPLES * 3 // 4]))
+
+
+def _fit_shares(regression: Regression, samples: Samples, at_m: Floats) -> tuple[Floats, Floats]:
+    shares = samples.features[:, DIRECTIONS:-1]
+    predicted = regression.predict((shares - shares.mean(axis=0))[..., None], _USUAL_SHARE_VARIANCE_DB2, at_m)
+    return predicted.mean[..., 0] + shares.mean(axis=0), predicted.variance
+
+
+def _fit_power(regression: Regression, samples: Samples, radio: Radio, at_m: Floats) -> tuple[Floats, Floats]:
+    """Path loss plus a smooth residual, averaged over the laws of decay and, if unknown, the receiver's position."""
+    receivers_m = candidate_positions(samples.xy_m, 19) if radio.position_m is None else radio.position_m[None, :2]
+    residuals = samples.features[:, -1:] - path_losses_db(samples.xy_m, receivers_m)
+    levels = residuals.mean(axis=0)
+    centred = (residuals - levels)[..., None]
+    evidence = regression.log_evidence(centred, _USUAL_POWER_VARIANCE_DB2)
+    cumulative = np.exp(evidence - evidence.max()).cumsum()
+    drawn = np.searchsorted(cumulative, (np.arange(_LAWS_KEPT) + 0.5) / _LAWS_KEPT * cumulative[-1])
+    laws, counts = np.unique(drawn, return_counts=True)
+    predicted = regression.predict(centred[:, laws], _USUAL_POWER_VARIANCE_DB2, at_m)
+    means = predicted.mean[..., 0] + levels[laws] + path_losses_db(at_m, receivers_m)[:, laws]
+    mean = means @ counts / _LAWS_KEPT
+    return mean, (predicted.variance + (means - mean[:, None]) ** 2) @ counts / _LAWS_KEPT
+
+
+def _fit_products(regression: Regression, samples: Samples, radio: Radio, at_m: Floats) -> Floats:
+    """(cells, WINDOWS, 16). Products turn quickly with the bearing, so a fitted plane wave is first taken out."""
+    heard = unpack(samples.features[:, :DIRECTIONS].reshape(-1, WINDOWS, PRODUCTS))
+    receivers_m = candidate_positions(samples.xy_m, 8) if radio.position_m is None else radio.position_m[None, :2]
+    waves = fit_plane_waves(samples.xy_m, unpack(samples.features[:, FIRST_ARRIVAL]), receivers_m, radio.wavelength_m)
+    diffuse = pack(np.diag(radio.cores / radio.cores.sum()).astype(np.complex64))
+    steadied = np.stack([pack(heard * wave.products(samples.xy_m).conj()[:, None]) for wave in waves], axis=1) - diffuse
+    evidence = regression.log_evidence(steadied[:, :, 0], _USUAL_PRODUCT_VARIANCE) / 2
+    weights = np.exp(evidence - evidence.max())
+    kept = np.flatnonzero(weights > 0.05)
+    groups = np.hstack([pack(heard) - diffuse, *steadied[:, kept].swapaxes(0, 1)])
+    plain, *turned = np.split(regression.predict(groups, _USUAL_PRODUCT_VARIANCE, at_m).mean, len(kept) + 1, axis=1)
+    expected: Floats = diffuse + (1 - _WAVE_SHARE) * plain
+    for index, mean in zip(kept, turned, strict=True):
+        share = _WAVE_SHARE * weights[index] / weights[kept].sum()
+        expected += share * pack(unpack(mean) * waves[index].products(at_m)[:, None])
+    return expected
+
+
+def _angular_law(products: Floats, cores: Bools) -> tuple[Floats, Floats]:
+    """`whitening` (cells, WINDOWS, 16) and `log_norm` (cells, WINDOWS) for expected products (cells, WINDOWS, 16)."""
+    whitening = np.zeros((*products.shape[:2], ANTENNAS, ANTENNAS), np.complex64)
+    if cores.sum() < 2:
+        return pack(whitening), np.zeros(products.shape[:2])
+    rows, columns = np.ix_(cores, cores)
+    values, vectors = np.linalg.eigh(unpack(products)[..., rows, columns])
+    values = values.clip(1e-6) ** _SHARPNESS
+    values = values / values.sum(axis=-1, keepdims=True) + _LEAST_EIGENVALUE
+    inverse = values[..., -1:] / values
+    whitening[..., rows, columns] = (vectors * inverse[..., None, :]) @ vectors.conj().swapaxes(-1, -2)
+    return pack(whitening), np.log(inverse).sum(axis=-1)

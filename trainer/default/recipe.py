@@ -1,0 +1,138 @@
+"""The default recipe from end to end: align the rounds, fit the map, meta-learn, validate."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import torch
+
+from edge.arrays import Array, Bools, Floats
+from edge.errors import UserError
+from edge.model.bundle import Spec, ViewSpec
+from edge.networks.map_head import FIELD_SIZES, WEIGHT_SIZES
+from trainer.cells import Cells, distances_m, floor_cells
+from trainer.default.basis import FUNCTIONS, SHADOWS, blockage, descriptors, shadows, smooth_basis, with_shadows
+from trainer.default.learner import MapLearner
+from trainer.default.phases import aligned
+from trainer.default.radio_map import LEAST_SAMPLES, Radio, Samples, fit_map
+from trainer.default.tasks import FULL_SUPPORT, Environment, Tasks
+from trainer.default.validation import Validation, validate
+from trainer.generator import GeneratorSettings
+from trainer.meta import MetaSettings, meta_train
+from trainer.model import TrainedModel, TrainSettings, new_generator, site_arrays
+from trainer.rounds import SiteData
+from trainer.scan import Scan
+from trainer.waves import wavelength_m
+
+log = logging.getLogger(__name__)
+
+EXTRACTOR = "arrival"
+SETTINGS = TrainSettings(
+    recipe="default",
+    meta=MetaSettings(iterations=120, outer_rate=0.04, generator_rate=1e-3, anneal=True),
+    generator=GeneratorSettings(channels=(16, 32), steps=5, fold=FUNCTIONS, initial_scale=0.02, predicts="offset"),
+)
+
+_LATER_VIEW_SHARE = 0.4  # of the iterations: a view that is only a fallback gets fewer
+_WORTH_A_VIEW = 0.5  # of the points that a receiver heard at all
+
+
+def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
+    data = aligned(data)
+    site, cells = data.site, floor_cells(data.site, data.places_m)
+    positions_m = [np.array(each.position_m) if each.position_m else None for each in site.receivers.values()]
+    radios = [Radio(*each, wavelength_m(site.channel)) for each in zip(data.extractor.cores, positions_m, strict=True)]
+    smooth = [smooth_basis(cells.xy_m, cells.xy_m[: cells.inside], position_m) for position_m in positions_m]
+    arrays = site_arrays(data, cells) | {"basis": np.pad(smooth, ((0, 0), (0, SHADOWS), (0, 0)))}
+    seen = _environment(data, cells)
+    descriptor_size = seen.proportions[0].size + len(radios) * SHADOWS + 2 if seen else 0
+    parameter_count = sum(WEIGHT_SIZES) + len(radios) * sum(FIELD_SIZES) * FUNCTIONS
+    xy_m, features = (np.vstack([getattr(each.prints, name) for each in data.rounds]) for name in ("xy_m", "features"))
+    rounds = np.hstack([np.full(len(each.prints.names), index) for index, each in enumerate(data.rounds)])
+
+    views, generators, losses = [], [], []
+    validations: list[Validation] = []
+    for view, usable in enumerate(_usable(data, features)):
+        label = data.extractor.views[view]
+        log.info("Fitting the radio map for %s frames", label)
+        samples = Samples(xy_m, rounds, np.where(usable[:, None], features[:, view], np.nan))
+        tasks = Tasks(samples, radios, cells, arrays["basis"], seen, settings.seed)
+        generators.append(new_generator(settings, parameter_count, descriptor_size))
+        learner = MapLearner(tasks, len(radios), generators[-1], settings.inner_steps)
+        share = usable.any() * (_LATER_VIEW_SHARE if validations else 1)
+        meta = settings.meta.model_copy(update={"iterations": round(settings.meta.iterations * share)})
+        losses.append(meta_train(learner, meta, settings.seed, f"Meta-learning for {label} frames"))
+        validation = validate(learner, tasks, cells.size_m, settings.seed)
+        validations += [validation] * bool(usable.any())
+        views.append(_view_spec(usable, validation))
+        with torch.no_grad():
+            learned = {"initial": learner.initial().numpy(), "step_size": learner.step_size().numpy()}
+        arrays |= {f"{view}/{name}": array for name, array in (fit_map(samples, radios, cells.xy_m) | learned).items()}
+
+    spec = Spec(
+        site=site,
+        recipe=settings.recipe,
+        extractor="arrival",
+        network="map_head",
+        cores=data.cores,
+        anchors=data.rounds[-1].prints.anchors.macs,
+        views=tuple(views),
+        cell_m=cells.size_m,
+        inside_cells=cells.inside,
+        inner_steps=settings.inner_steps,
+        full_support=FULL_SUPPORT,
+        held_out_error_m=round(float(validations[0].errors_m.mean()), 3),
+        centre_error_m=round(float(np.linalg.norm(xy_m - xy_m.mean(axis=0), axis=1).mean()), 3),
+    )
+    kept: dict[str, Array] = {"blockage": np.mean(list(seen.blockage.values()), axis=0)} if seen else {}
+    metrics: dict[str, Any] = {"meta_loss": dict(zip(data.extractor.views, losses, strict=True))}
+    return TrainedModel.of(data, settings, spec, arrays, generators, kept, metrics)
+
+
+def deployed_arrays(model: TrainedModel, scan: Scan | None) -> dict[str, Array]:
+    """The bundle's arrays, with the shadows that a fresh scan shows of what was added since the rounds."""
+    if scan is None:
+        return model.arrays
+    arrays, spec = model.arrays, model.spec
+    cells = Cells(arrays["cells_m"].astype(np.float64), arrays["log_prior"], spec.inside_cells, spec.cell_m)
+    return arrays | {"basis": with_shadows(arrays["basis"], shadows(blockage(scan, cells), model.kept["blockage"]))}
+
+
+def condition(model: TrainedModel, arrays: dict[str, Array], scan: Scan, xy_m: Floats) -> Floats:
+    """The generator's Y for support points (n, 2)."""
+    floor_m = arrays["cells_m"][: model.spec.inside_cells].astype(np.float64)
+    shaded = arrays["basis"][:, -SHADOWS:, distances_m(xy_m, floor_m).argmin(axis=1)]
+    return descriptors(scan.descriptors(xy_m), shaded, xy_m, floor_m)
+
+
+def _usable(data: SiteData, features: Floats) -> Bools:
+    """(views, receivers): where the survey gave enough frames for a map."""
+    heard = np.isfinite(features[..., :-1]).all(axis=3).sum(axis=0)
+    usable: Bools = (heard >= LEAST_SAMPLES) & (heard >= _WORTH_A_VIEW * heard.max(axis=0))
+    if not usable.any():
+        folder = data.rounds[-1].prints.folder
+        raise UserError(folder, f"no receiver heard {LEAST_SAMPLES} or more points", "Survey more points.")
+    for name, each in zip(data.site.receivers, usable.T, strict=True):
+        if not each.any():
+            log.warning("Receiver %s heard fewer than %d points, so the model will not use it", name, LEAST_SAMPLES)
+    return usable
+
+
+def _environment(data: SiteData, cells: Cells) -> Environment | None:
+    scans = {index: each.scan for index, each in enumerate(data.rounds) if each.scan}
+    if not scans:
+        return None
+    shape = len(data.site.receivers), len(next(iter(scans.values())).materials)
+    proportions = [
+        each.scan.descriptors(each.prints.xy_m) if each.scan else np.zeros((len(each.prints.names), *shape))
+        for each in data.rounds
+    ]
+    return Environment({index: blockage(scan, cells) for index, scan in scans.items()}, np.vstack(proportions))
+
+
+def _view_spec(usable: Bools, validation: Validation) -> ViewSpec:
+    return ViewSpec(
+        usable=usable.tolist(),
+        radius_scale=round(float(validation.radius_scale), 3),
+        usual_misfit=validation.usual_misfit.astype(float).round(3).tolist(),
+    )

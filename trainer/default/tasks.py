@@ -1,0 +1,159 @@
+"""Tasks for the default recipe. A task's map never saw the task's own frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from edge.arrays import Array, Floats, Ints
+from trainer.cells import Cells, distances_m
+from trainer.default.basis import SHADOWS, descriptors, shadows, with_shadows
+from trainer.default.changes import Obstacle, obstructed, regained
+from trainer.default.radio_map import LEAST_SAMPLES, MOST_SAMPLES, Radio, Samples, fit_map
+from trainer.meta import Batch, Task
+
+FULL_SUPPORT = 10
+_FOLDS_OF_ONE_ROUND, _FOLDS_OF_SEVERAL = 6, 4
+_QUERIES = 32
+_RIVAL_CELLS = 256  # a query's true cell is ranked against these, not against the whole floor
+_SUPPORT_SIZES = (0, 0, 5, 10, 10, 10, 10, 20)
+_OBSTRUCTED_SHARE = 0.4
+_UNSCANNED_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What the scans say: by round, `blockage` (receivers, 2, cells), and each sample's material proportions."""
+
+    blockage: dict[int, Floats]
+    proportions: Floats  # (samples, receivers, materials)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A map of part of the samples, and others of one round to try it on.
+
+    Attributes:
+        arrays: the network's, at the fold's own grid cells.
+        held_out: rows of the samples; `unseen` (held out,) marks those whose place the map has in no round.
+        scanned: whether the basis holds that round's shadows.
+    """
+
+    arrays: dict[str, Array]
+    held_out: Ints
+    unseen: Array
+    scanned: bool
+
+
+class Tasks:
+    """Draws tasks from the folds of one view's samples."""
+
+    def __init__(
+        self, samples: Samples, radios: list[Radio], cells: Cells, basis: Floats, seen: Environment | None, seed: int
+    ) -> None:
+        self.samples, self._radios, self._cells, self._basis, self._seen = samples, radios, cells, basis, seen
+        rng = np.random.default_rng(seed)
+        rounds = np.unique(samples.rounds)
+        # A round of a few support points cannot stand in for the others.
+        rounds = rounds[np.bincount(samples.rounds)[rounds] >= LEAST_SAMPLES]
+        count = _FOLDS_OF_SEVERAL if len(rounds) > 1 else _FOLDS_OF_ONE_ROUND
+        place = np.unique(samples.xy_m.round(1), axis=0, return_inverse=True)[1]
+        part = (rng.permutation(place.max() + 1) % count)[place]
+        tried = [int(rounds[-1 - fold % len(rounds)]) if len(rounds) > 1 else None for fold in range(count)]
+        folds = (self._fold(part == fold, tried[fold], rng) for fold in range(count))
+        self.folds = [fold for fold in folds if fold is not None]
+
+    def sample(self, rng: np.random.Generator) -> Task:
+        """A training task: some support points and queries of one fold, perhaps in a room that was changed."""
+        fold = self.folds[rng.integers(len(self.folds))]
+        order = rng.permutation(len(fold.held_out))
+        support = order[: min(rng.choice(_SUPPORT_SIZES), len(order) * 2 // 3)]
+        rest = order[len(support) :]
+        # Devices are rarely right on a surveyed point, so the places that the map lacks come first.
+        query = np.hstack([rest[fold.unseen[rest]], rest[~fold.unseen[rest]][: _QUERIES // 2]])[:_QUERIES]
+        cells_m = fold.arrays["cells_m"]
+        rivals = rng.choice(len(cells_m), _RIVAL_CELLS, p=_shares(np.exp(fold.arrays["log_prior"])))
+        rows = fold.held_out[np.hstack([query, support])]
+        cells = np.hstack([distances_m(self.samples.xy_m[rows], cells_m).argmin(axis=1), rivals])
+        arrays = {name: _at(name, array, cells) for name, array in fold.arrays.items()}
+        features, shaded = self.samples.features[rows], arrays["basis"][:, -SHADOWS:]
+        if len(support):
+            features = regained(features, rng) if rng.random() < 0.5 else features
+        if rng.random() < _OBSTRUCTED_SHARE:
+            features, shaded = self._obstruct(features, arrays["cells_m"], shaded, rng)
+        scanned = fold.scanned and rng.random() > _UNSCANNED_SHARE
+        arrays["basis"] = with_shadows(arrays["basis"], shaded * scanned)
+        return self._task(arrays, features, rows, len(query), scanned)
+
+    def trial(self, fold: Fold, support: Ints, query: Ints) -> Task:
+        """A task on all of a fold's cells, with nothing simulated. Both are indices into its held-out rows."""
+        rows = fold.held_out[np.hstack([query, support])]
+        return self._task(fold.arrays, self.samples.features[rows], rows, len(query), fold.scanned)
+
+    def _task(self, arrays: dict[str, Array], features: Floats, rows: Ints, queries: int, scanned: bool) -> Task:
+        xy_m, described = self.samples.xy_m[rows], None
+        if scanned and self._seen and len(rows) > queries:
+            cells = distances_m(xy_m[queries:], arrays["cells_m"]).argmin(axis=1)
+            shaded, floor_m = arrays["basis"][:, -SHADOWS:, cells], self._cells.xy_m[: self._cells.inside]
+            described = torch.tensor(
+                descriptors(self._seen.proportions[rows[queries:]], shaded, xy_m[queries:], floor_m)
+            )
+        return Task(
+            {name: torch.from_numpy(np.ascontiguousarray(array, np.float32)) for name, array in arrays.items()},
+            Batch.of(features[queries:], xy_m[queries:]),
+            Batch.of(features[:queries], xy_m[:queries]),
+            described,
+        )
+
+    def _obstruct(
+        self, features: Floats, cells_m: Floats, shaded: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """With new obstacles. The first cells are those of the fingerprints."""
+        # A receiver whose position is unknown still casts its shadows from somewhere.
+        anywhere_m = rng.choice(cells_m, len(self._radios)) + rng.normal(0, 2, (len(self._radios), 2))
+        known_m = [radio.position_m for radio in self._radios]
+        receivers_m = np.array([guess if at is None else at[:2] for at, guess in zip(known_m, anywhere_m, strict=True)])
+        loss_db = np.zeros(features.shape[:2])
+        for obstacle in [Obstacle.random(cells_m, rng) for _ in range(rng.integers(1, 4))]:
+            loss_db += obstacle.loss_db * obstacle.shade(cells_m[: len(features)], receivers_m).T ** 2
+            shaded = np.maximum(shaded, obstacle.shadows(cells_m, receivers_m))
+        return obstructed(features, loss_db, self._radios, rng), shaded
+
+    def _fold(self, unseen: Array, tried_round: int | None, rng: np.random.Generator) -> Fold | None:
+        """Leaves out the samples marked `unseen`, and all of one round if there are several."""
+        samples, grid = self.samples, np.arange(self._cells.inside)
+        near = np.ones(len(unseen), np.bool_)
+        if len(near) > MOST_SAMPLES:  # of a large floor, each fold takes one neighbourhood
+            centre_m = rng.choice(samples.xy_m)
+            reach_m = np.sort(np.linalg.norm(samples.xy_m - centre_m, axis=1))[MOST_SAMPLES - 1]
+            near = np.linalg.norm(samples.xy_m - centre_m, axis=1) <= reach_m
+            grid = grid[np.linalg.norm(self._cells.xy_m[grid] - centre_m, axis=1) <= reach_m + 1]
+        held_out = near & (unseen if tried_round is None else samples.rounds == tried_round)
+        mapped = near & ~unseen & ~held_out
+        if mapped.sum() < held_out.sum() / 3:  # the other rounds are too small to make a map
+            held_out, mapped = held_out & unseen, near & ~unseen
+        if mapped.sum() < LEAST_SAMPLES or not held_out.any():
+            return None
+        basis, blockage = self._basis[..., grid], self._seen.blockage if self._seen else {}
+        earlier = [blockage[each] for each in np.unique(samples.rounds[mapped]) if each in blockage]
+        now = blockage.get(int(samples.rounds[held_out][0]))
+        if now is not None and earlier:
+            basis = with_shadows(basis, shadows(now, np.mean(earlier, axis=0))[..., grid])
+        arrays = fit_map(samples.take(mapped), self._radios, self._cells.xy_m[grid]) | {
+            "basis": basis,
+            "cells_m": self._cells.xy_m[grid].astype(np.float32),
+            "log_prior": self._cells.log_prior[grid].astype(np.float32),
+        }
+        return Fold(arrays, np.flatnonzero(held_out), unseen[held_out], now is not None)
+
+
+def _at(name: str, array: Array, cells: Ints) -> Array:
+    """One of the network's arrays at some of its cells."""
+    if name in ("antennas", "has_rssi"):
+        return array
+    return array.take(cells, axis=0 if name == "cells_m" else -1)
+
+
+def _shares(weights: Floats) -> Floats:
+    shares: Floats = weights.astype(np.float64) / weights.sum(dtype=np.float64)
+    return shares

@@ -1,0 +1,80 @@
+"""Tasks, and what a recipe gives the meta-learning loop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edge.arrays import Floats
+from edge.networks import Arrays, Network, inner_step
+from trainer.generator import OffsetGenerator
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`features` and `heard` (points, receivers, size) as the networks take them, and `xy_m` (points, 2)."""
+
+    features: Tensor
+    heard: Tensor
+    xy_m: Tensor
+
+    @staticmethod
+    def of(features: Floats, xy_m: Floats) -> "Batch":
+        """From features that are NaN where not heard."""
+        parts = np.nan_to_num(features), np.isfinite(features), xy_m
+        return Batch(*(torch.tensor(part, dtype=torch.float32) for part in parts))
+
+
+@dataclass(frozen=True)
+class Task:
+    """One deployment to practise on. `descriptors` is Y (support points, size), or None without a scan."""
+
+    arrays: Arrays
+    support: Batch
+    query: Batch
+    descriptors: Tensor | None
+
+
+class Learner(nn.Module):
+    """Holds all that the outer loop learns: the shared initialization, the generator and perhaps the step sizes."""
+
+    def __init__(
+        self, network: Network, generator: OffsetGenerator | None, inner_steps: int, full_support: int
+    ) -> None:
+        super().__init__()
+        self.network, self.generator, self.inner_steps, self.full_support = (
+            network,
+            generator,
+            inner_steps,
+            full_support,
+        )
+
+    def initial(self) -> Tensor:
+        """The shared initialization, theta (parameters,)."""
+        raise NotImplementedError
+
+    def step_size(self) -> Tensor:
+        """Alpha: one for all parameters, or one for each."""
+        raise NotImplementedError
+
+    def sample(self, rng: np.random.Generator) -> Task:
+        """A training task."""
+        raise NotImplementedError
+
+    def query_loss(self, parameters: Tensor, task: Task) -> Tensor:
+        """The task's term of the meta-loss (eq. 9), for adapted parameters."""
+        raise NotImplementedError
+
+    def adapt(self, task: Task, noise: torch.Generator) -> Tensor:
+        """The parameters after the offset (eq. 7) and the inner steps (eq. 8), with gradients through both."""
+        parameters = self.initial()
+        if self.generator is not None:
+            parameters = parameters + self.generator(task.descriptors, noise)
+        support, arrays = task.support, task.arrays | {"step_size": self.step_size()}
+        if count := len(support.xy_m):
+            weight = support.xy_m.new_full((count,), 1 / max(count, self.full_support))
+            for _ in range(self.inner_steps):
+                labelled = support.features, support.heard, support.xy_m
+                parameters = inner_step(self.network, arrays, parameters, *labelled, weight)
+        return parameters

@@ -1,0 +1,158 @@
+"""A trained model and its folder: settings, metrics and weights, with no pickle in it."""
+
+import json
+import shutil
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt
+
+from edge.arrays import Array
+from edge.errors import UserError
+from edge.model.bundle import Spec, check_format
+from edge.settings import Settings
+from trainer.cells import Cells, distances_m
+from trainer.generator import DiffusionGenerator, GeneratorSettings, MlpGenerator, OffsetGenerator
+from trainer.meta import MetaSettings
+from trainer.rounds import SiteData
+
+FORMAT = 1
+_EXAMPLES = 16
+
+
+class TrainSettings(Settings):
+    """Each recipe has its own defaults. `offsets` chooses the generator, and `scan` whether it may see the scans."""
+
+    recipe: str
+    rounds: tuple[str, ...] = ()
+    seed: NonNegativeInt = 0
+    scan: bool = True
+    offsets: Literal["diffusion", "mlp", "none"] = "diffusion"
+    inner_steps: NonNegativeInt = 5
+    meta: MetaSettings
+    generator: GeneratorSettings = GeneratorSettings()
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """
+    Attributes:
+        arrays: those of the bundle, but for the offsets.
+        generators: one for each view, or None.
+        descriptor_size: the width of the generators' Y, and 0 if no round had a scan.
+        kept: what export needs besides: the surveyed `places_m`, `example_features` at `example_xy_m`, a recipe's own.
+    """
+
+    settings: TrainSettings
+    spec: Spec
+    arrays: dict[str, Array]
+    generators: tuple[OffsetGenerator | None, ...]
+    descriptor_size: int
+    kept: dict[str, Array]
+    metrics: dict[str, Any]
+
+    @staticmethod
+    def of(
+        data: SiteData,
+        settings: TrainSettings,
+        spec: Spec,
+        arrays: dict[str, Array],
+        generators: Sequence[OffsetGenerator | None],
+        kept: dict[str, Array],
+        metrics: dict[str, Any],
+    ) -> "TrainedModel":
+        """What a recipe learned, with what every model keeps of its data."""
+        last = data.rounds[-1].prints
+        examples = last.take(np.linspace(0, len(last.names) - 1, min(len(last.names), _EXAMPLES)).astype(int))
+        scanned = any(each.scan for each in data.rounds)
+        return TrainedModel(
+            settings.model_copy(update={"rounds": tuple(each.name for each in data.rounds)}),
+            spec,
+            {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()},
+            tuple(generators),
+            generators[0].descriptor_size if generators[0] and scanned else int(scanned),
+            kept | {"places_m": data.places_m, "example_features": examples.features, "example_xy_m": examples.xy_m},
+            {"held_out_error_m": spec.held_out_error_m, "centre_error_m": spec.centre_error_m} | metrics,
+        )
+
+
+def site_arrays(data: SiteData, cells: Cells) -> dict[str, Array]:
+    """The arrays that every bundle has."""
+    prints = max((each.prints for each in data.rounds), key=lambda prints: len(prints.names))
+    neighbour = (distances_m(prints.xy_m, prints.xy_m) + np.diag(np.full(len(prints.xy_m), np.inf))).argmin(axis=1)
+    squares = (prints.features - prints.features[neighbour]) ** 2
+    change = np.sqrt(np.nansum(squares, axis=(0, 2)) / np.maximum((squares > 0).sum(axis=(0, 2)), 1))
+    return {
+        "cells_m": cells.xy_m,
+        "log_prior": cells.log_prior,
+        "anchor_signatures": data.rounds[-1].prints.anchors.signatures,
+        "feature_change": np.where(change > 1e-9, change, np.nan),
+    }
+
+
+def new_generator(settings: TrainSettings, parameter_count: int, descriptor_size: int) -> OffsetGenerator | None:
+    """An untrained generator, the same for the same seed."""
+    if settings.offsets == "none":
+        return None
+    kind = DiffusionGenerator if settings.offsets == "diffusion" else MlpGenerator
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.seed)
+        return kind(parameter_count, descriptor_size, settings.generator)
+
+
+def check_model_folder(folder: Path) -> None:
+    """Refuse to train into a folder that holds anything but an earlier model."""
+    known = {"model.json", "settings.json", "metrics.json", "weights.npz"}
+    if folder.exists() and (not folder.is_dir() or {path.name for path in folder.glob("[!.]*")} - known):
+        raise UserError(folder, "this exists already, and is not a model", "Name a new folder as --out.")
+
+
+def save_model(model: TrainedModel, folder: Path) -> None:
+    """Write a model's folder. An earlier model there is replaced only once the new one is written whole."""
+    check_model_folder(folder)
+    partial = folder / ".partial"
+    partial.mkdir(parents=True, exist_ok=True)
+    weights = {f"arrays/{name}": array for name, array in model.arrays.items()}
+    weights |= {f"kept/{name}": array for name, array in model.kept.items()}
+    for view, generator in enumerate(model.generators):
+        for name, tensor in generator.state_dict().items() if generator else ():
+            weights[f"generator{view}/{name}"] = tensor.cpu().numpy()
+    np.savez(partial / "weights.npz", allow_pickle=False, **weights)
+    (partial / "settings.json").write_text(model.settings.model_dump_json(indent=1))
+    (partial / "metrics.json").write_text(json.dumps(model.metrics))
+    described = {"format": FORMAT, "descriptor_size": model.descriptor_size, "spec": model.spec.model_dump(mode="json")}
+    (partial / "model.json").write_text(json.dumps(described, indent=1))
+    # Without model.json the folder is no model, so that goes first and comes back last.
+    (folder / "model.json").unlink(missing_ok=True)
+    for name in ("weights.npz", "settings.json", "metrics.json", "model.json"):
+        (partial / name).replace(folder / name)
+    shutil.rmtree(partial)
+
+
+def load_model(folder: Path | str) -> TrainedModel:
+    folder = Path(folder)
+    if not (folder / "model.json").is_file():
+        raise UserError(folder, "there is no model here", "Name the folder that `trainer train --out` wrote.")
+    try:
+        described = json.loads((folder / "model.json").read_bytes())
+        check_format(folder, described["format"], FORMAT)
+        spec, size = Spec.model_validate(described["spec"]), described["descriptor_size"]
+        settings = TrainSettings.model_validate_json((folder / "settings.json").read_bytes())
+        weights = dict(np.load(folder / "weights.npz", allow_pickle=False))
+
+        def under(prefix: str) -> dict[str, Array]:
+            return {name.removeprefix(prefix): array for name, array in weights.items() if name.startswith(prefix)}
+
+        generators = [new_generator(settings, len(weights["arrays/0/initial"]), size) for _ in spec.views]
+        for view, generator in enumerate(generators):
+            if generator:
+                generator.load_state_dict({k: torch.tensor(v) for k, v in under(f"generator{view}/").items()})
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+    except (ValueError, LookupError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile) as error:
+        raise UserError(folder, "this model is damaged", "Copy it again, or run `trainer train` again.") from error
+    return TrainedModel(settings, spec, under("arrays/"), tuple(generators), size, under("kept/"), metrics)

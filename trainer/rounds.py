@@ -1,0 +1,63 @@
+"""A site's rounds, read once into fingerprints and scans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.errors import UserError
+from edge.fingerprint.extractor import Extractor
+from edge.fingerprint.survey import EXTRACTORS, Fingerprints, find_cores, read_fingerprints
+from edge.site import Site, list_rounds, load_site, load_survey
+from edge.site.points import check_places
+from trainer.scan import Scan, load_scan
+
+LEAST_POINTS = 4
+
+
+@dataclass(frozen=True)
+class Round:
+    name: str
+    prints: Fingerprints
+    scan: Scan | None
+
+
+@dataclass(frozen=True)
+class SiteData:
+    """What a recipe learns from. The rounds are oldest first."""
+
+    site: Site
+    cores: tuple[tuple[int, ...], ...]
+    extractor: Extractor
+    rounds: tuple[Round, ...]
+
+    @property
+    def places_m(self) -> Floats:
+        """(n, 2): every place that some round surveyed, once."""
+        places_m: Floats = np.unique(np.vstack([each.prints.xy_m for each in self.rounds]).round(2), axis=0)
+        return places_m
+
+
+def read_site(folder: Path | str, extractor: str, rounds: Sequence[str] = (), *, scans: bool = True) -> SiteData:
+    """Read the rounds named, or all of them, with the extractor of this name."""
+    site, folders = load_site(folder), list_rounds(folder)
+    if unknown := [name for name in rounds if name not in folders]:
+        raise UserError(
+            Path(folder) / "rounds", f"there is no round {unknown[0]}", f"Choose from {', '.join(folders)}."
+        )
+    surveys = {name: load_survey(path, site) for name, path in folders.items() if name in rounds or not rounds}
+    places_m = {point.xy_m for survey in surveys.values() for point in survey.points if point.xy_m}
+    if len(places_m) < LEAST_POINTS:
+        cause = f"the rounds cover {len(places_m)} places, and training needs at least {LEAST_POINTS}"
+        raise UserError(Path(folder) / "rounds", cause, "Survey more points; 30 or more give a useful model.")
+    check_places(Path(folder) / "rounds", list(places_m))
+    receivers = tuple(site.receivers)
+    cores = find_cores(list(surveys.values()), receivers)
+    features = EXTRACTORS[extractor](site.channel, cores)
+    read = [
+        Round(name, read_fingerprints(survey, receivers, features), load_scan(survey.folder, site) if scans else None)
+        for name, survey in surveys.items()
+    ]
+    return SiteData(site, cores, features, tuple(read))
