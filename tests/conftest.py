@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.trained"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -16,3 +18,7 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real captures, scans and sites are not beside this checkout")
     return folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--trained", metavar="FOLDER", help="keep the simulated site and its bundle here between runs")
