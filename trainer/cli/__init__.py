@@ -1,6 +1,7 @@
 """The `trainer` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 from edge.cli.shell import new_app, run_app
+from trainer.cli.demo import demo
 from trainer.cli.scan import scan
 from trainer.cli.simulate import simulate
 from trainer.cli.train import export, train
@@ -10,6 +11,7 @@ app.command()(train)
 app.command()(export)
 app.command()(scan)
 app.command()(simulate)
+app.command()(demo)
 
 
 def main() -> None:

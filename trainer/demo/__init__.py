@@ -1,0 +1,1 @@
+"""`make demo`: the whole chain through the real commands, with no hardware and no broker installed."""

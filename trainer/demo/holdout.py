@@ -1,0 +1,48 @@
+"""Splits a user's own site into rounds to train on, support points and check points, by links to its captures."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edge.errors import UserError
+from edge.site import Point, Survey, list_rounds, load_site, load_survey, points_csv, site_toml
+from edge.site.points import POINTS_FILE
+from edge.site.settings import SITE_FILE
+from edge.site.survey import NOTES_FILE
+from trainer.support import SUPPORT_POINTS
+
+_LEAST_POINTS = 8
+
+
+def hold_out(site_folder: Path, out: Path) -> None:
+    """Write site.toml, rounds/, support/ and check/. The site itself is only read.
+
+    Of the last round, a fifth are check points and up to ten are support points. If there are earlier rounds, only
+    they are trained on, as when a site is adapted after its furniture moved.
+    """
+    site = load_site(site_folder)
+    *earlier, last = (load_survey(folder, site) for folder in list_rounds(site_folder).values())
+    if (count := len(last.points)) < _LEAST_POINTS:
+        cause = f"this round has {count} points, too few to hold some out"
+        raise UserError(last.folder, cause, f"Survey at least {_LEAST_POINTS}, or better 30.")
+    points = [last.points[index] for index in np.random.default_rng(0).permutation(count)]
+    checked, supporting = count // 5, min(SUPPORT_POINTS, count // (2 if earlier else 8))
+    _link(last, points[:checked], out / "check")
+    _link(last, points[checked:][:supporting], out / "support")
+    for survey in earlier:
+        _link(survey, survey.points, out / "rounds" / survey.folder.name)
+    if not earlier:
+        _link(last, points[checked + supporting :], out / "rounds" / last.folder.name)
+    (out / SITE_FILE).write_text(site_toml(site))
+
+
+def _link(survey: Survey, points: Sequence[Point], folder: Path) -> None:
+    (folder / "captures").mkdir(parents=True)
+    for point in points:
+        captures = next(iter(point.captures.values())).parent
+        (folder / "captures" / point.name).symlink_to(captures.resolve())
+    (folder / POINTS_FILE).write_text(points_csv(points))
+    if (survey.folder / NOTES_FILE).is_file():
+        shutil.copyfile(survey.folder / NOTES_FILE, folder / NOTES_FILE)
