@@ -34,8 +34,9 @@ class Locator:
         self._zone: dict[str, str | None] = {}
         self.update(model, site)
 
-    def update(self, model: Model | None, site: Site) -> None:
+    def update(self, model: Model | None, site: Site, settings: LocatorSettings | None = None) -> None:
         """Go on with another model or changed settings. Devices stay online, and keep their zones."""
+        self._settings = settings or self._settings
         old, self.site, self._zones, self._names = self._tracker, site, Zones(site.zones), tuple(site.devices)
         modelled = model.receivers if model else ()
         receivers = (*modelled, *(name for name in site.receivers if name not in modelled))

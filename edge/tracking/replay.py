@@ -7,12 +7,12 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.errors import UserError
-from edge.site import Recording
+from edge.site import Recording, Site
 from edge.tracking.events import Event, Position
 from edge.tracking.locator import Locator
 
 TICK_S = 0.02
-_LAST_STEP_S = 1.0  # after the recording's end, which lets the last frames have their position
+LAST_STEP_S = 1.0  # after the recording's end, which lets the last frames have their position
 
 
 def replay_events(locator: Locator, recording: Recording, speed: float = 0.0) -> Iterator[Event]:
@@ -25,12 +25,17 @@ def replay_events(locator: Locator, recording: Recording, speed: float = 0.0) ->
         events = locator.step(now_s, frames)
         located = located or any(isinstance(event, Position) for event in events)
         yield from events
-    events = locator.step(now_s + _LAST_STEP_S, {})
+    events = locator.step(now_s + LAST_STEP_S, {})
     if not located and not any(isinstance(event, Position) for event in events):
-        cause = f"no receiver heard any of the site's devices ({', '.join(locator.site.devices) or 'none is enrolled'})"
-        fix = "`edge inspect` lists a capture's transmitters. Correct the device's `mac` in the state's site.toml."
-        raise UserError(recording.folder, cause, fix)
+        raise nothing_heard(recording, locator.site)
     yield from events
+
+
+def nothing_heard(recording: Recording, site: Site) -> UserError:
+    """The error for a replay that gave no position."""
+    cause = f"no receiver heard any of the site's devices ({', '.join(site.devices) or 'none is enrolled'})"
+    fix = "`edge inspect` lists a capture's transmitters. Correct the device's `mac` in the state's site.toml."
+    return UserError(recording.folder, cause, fix)
 
 
 def errors_m(positions: Iterable[Position], truth: Floats) -> Floats:
