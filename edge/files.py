@@ -1,7 +1,12 @@
 """Writes that leave the old file or the new one, whenever the power fails."""
 
+import ctypes
 import os
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
+
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -17,6 +22,35 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from error
     sync_folder(path.parent)
+
+
+def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Make `folder` hold exactly these files. Writers must take turns here too."""
+    partial = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        partial.mkdir()
+        for name, content in files.items():
+            write_atomically(partial / name, content)
+        if not folder.exists():
+            partial.rename(folder)
+        # A plain rename cannot replace a folder that holds files, and Python has no call for Linux's swap.
+        elif ctypes.CDLL(None, use_errno=True).renameat2(
+            _AT_FDCWD, bytes(partial), _AT_FDCWD, bytes(folder), _RENAME_EXCHANGE
+        ):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(folder))
+        sync_folder(folder.parent)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def file_version(path: Path) -> object:
+    """Something that changes whenever the file does; None while there is none."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_ctime_ns, stat.st_size
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """`edge capture`: one loop that reads every receiver and lets only the site's own transmitters out."""
 
-import contextlib
 import logging
 import math
 import threading
@@ -19,6 +18,7 @@ from edge.capture.server import Server
 from edge.capture.settings import CaptureSettings
 from edge.capture.status import CaptureStatus, Problem, Request
 from edge.errors import UserError
+from edge.files import file_version
 from edge.site import Site, load_site
 from edge.systemd import Watchdog, notify
 
@@ -35,7 +35,7 @@ class Capture:
 
     def __init__(self, site_file: Path, settings: CaptureSettings, record: Path | None = None) -> None:
         self._site_file, self._settings = site_file, settings
-        self._site_version = self._version_on_disk()
+        self._site_version = file_version(self._site_file)
         self._site = load_site(site_file)
         self._check_names(self._site)
         self._site_problem: Problem | None = None
@@ -123,23 +123,14 @@ class Capture:
             if problem.name not in known:
                 log.warning("%s", problem)
 
-    def _version_on_disk(self) -> object:
-        with contextlib.suppress(OSError):
-            stat = self._site_file.stat()
-            return stat.st_ino, stat.st_ctime_ns, stat.st_size
-        return None
-
     def _reload_site(self) -> None:
-        if (version := self._version_on_disk()) == self._site_version:
+        if (version := file_version(self._site_file)) == self._site_version:
             return
         self._site_version, self._site_problem = version, None
         try:
             self._apply(load_site(self._site_file))
         except (UserError, OSError) as error:
-            cause = f"{error.where}: {error.cause}" if isinstance(error, UserError) else str(error)
-            self._site_problem = Problem(
-                name="bad_site", cause=cause, fix="Correct it; the last good one stays in use."
-            )
+            self._site_problem = Problem.of("bad_site", error)
 
     def _check_names(self, site: Site) -> None:
         for name in filter(None, (self._settings.local_receiver, *(self._settings.receivers or ()))):

@@ -100,6 +100,10 @@ class CaptureReader:
             socket.send(b"\x01" + topic)
         self._poller.register(socket, zmq.POLLIN)
 
+    def wait(self, timeout_s: float) -> None:
+        """Return as soon as there is something to `poll`."""
+        self._poller.poll(math.ceil(timeout_s * 1000))
+
     def poll(self, timeout_s: float) -> dict[str, Packets]:
         """What has arrived, by receiver. It returns on any message, so it may be empty before the timeout."""
         was_away = time.monotonic() - self._polled_s > self._max_age_s

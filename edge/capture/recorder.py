@@ -47,7 +47,7 @@ class Recorder:
             cause = f"recording to {self._folder} is paused: {error.strerror}"
             self.problem = Problem(name="recording_failed", cause=cause, fix="Free some space; it then goes on.")
         except UserError as error:
-            self.problem = Problem(name="recording_stopped", cause=f"{error.where}: {error.cause}", fix=error.fix)
+            self.problem = Problem.of("recording_stopped", error)
 
     def _append(self, receiver: str, records: bytes) -> None:
         if receiver not in self._files:

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from edge.errors import UserError
+
 ENROLMENT_S = 60.0
 LinkState = Literal["connecting", "streaming", "silent", "down"]
 Mac = Annotated[int, Field(ge=0, lt=1 << 48)]
@@ -21,6 +23,13 @@ class Problem(Message):
     name: str
     cause: str
     fix: str
+
+    @staticmethod
+    def of(name: str, error: UserError | OSError) -> "Problem":
+        """An error that a daemon lives on with."""
+        if isinstance(error, UserError):
+            return Problem(name=name, cause=f"{error.where}: {error.cause}", fix=error.fix)
+        return Problem(name=name, cause=f"{error.filename}: {error.strerror}", fix="Check it and its permissions.")
 
     def __str__(self) -> str:
         return f"{self.cause}. {self.fix}"

@@ -1,5 +1,8 @@
 """The `edge` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import os
+import sys
+
 from edge.cli.capture import capture, extraction, keys
 from edge.cli.init import init
 from edge.cli.inspect import inspect
@@ -22,4 +25,8 @@ app.command()(extraction)
 
 
 def main() -> None:
+    # The box's matrices are small: more threads only spin, and take cores from the capture. Training wants them all.
+    if sys.argv[1:2] != ["train"]:
+        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+            os.environ.setdefault(variable, "1")
     run_app(app)

@@ -1,45 +1,34 @@
 """`edge run`."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edge.cli.options import StateOption
-
-log = logging.getLogger(__name__)
+from edge.errors import UserError
 
 
 def run(
     state: StateOption,
-    replay: Annotated[Path, typer.Option(help="A folder of <receiver>.pcap to play instead of listening.")],
+    replay: Annotated[Path | None, typer.Option(help="A folder of <receiver>.pcap to play instead.")] = None,
     speed: Annotated[float, typer.Option(min=0, help="Of a replay; 0 is as fast as possible.")] = 1.0,
+    loop: Annotated[bool, typer.Option("--loop", help="Play the replay over and over, until interrupted.")] = False,
     broker: Annotated[str | None, typer.Option(help="mqtt://HOST[:PORT], instead of the one in edge.toml.")] = None,
+    web: Annotated[
+        bool | None,
+        typer.Option(help="Serve the page and the metrics.", show_default="as in edge.toml; no for a replay"),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each position message as a line.")] = False,
 ) -> None:
-    """Locate the enrolled devices, and publish their positions."""
-    from contextlib import nullcontext
+    """Locate the enrolled devices from what `edge capture` hears, and publish their positions."""
+    from edge.systemd import stop_on_signals
 
-    from edge.box import load_box
+    if replay is None and (loop or speed != 1):
+        raise UserError("--loop" if loop else "--speed", "this is for a replay", "Add --replay RECORDING.")
+    stop = stop_on_signals()
+
+    from edge.live.daemon import Daemon, Options
     from edge.model.state import State
-    from edge.mqtt.messages import position_json
-    from edge.mqtt.publisher import Publisher
-    from edge.site import load_recording
-    from edge.tracking.events import Position
-    from edge.tracking.locator import Locator
-    from edge.tracking.replay import errors_m, replay_events
 
-    box, model = load_box(state), State(state).model()
-    site = State(state).site(model)
-    recording, positions = load_recording(replay, site), []
-    with Publisher(site, box.mqtt.with_broker(broker), lossless=True) if broker else nullcontext() as publisher:
-        for event in replay_events(Locator(model, site, box.locator), recording, speed):
-            if publisher:
-                publisher.publish(event)
-            if isinstance(event, Position):
-                positions.append(event)
-                if as_json:
-                    print(position_json(event), flush=True)
-    if recording.truth is not None:
-        log.info("Mean error %.2f m over %d positions.", errors_m(positions, recording.truth).mean(), len(positions))
+    Daemon(State(state), Options(replay, speed, loop, broker, web, as_json)).run(stop)

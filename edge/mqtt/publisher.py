@@ -42,7 +42,7 @@ class Publisher:
         offline_after_s: float = 300.0,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._settings, self._lossless, self._offline_after_s, self._clock = settings, lossless, offline_after_s, clock
+        self._settings, self._lossless, self.offline_after_s, self._clock = settings, lossless, offline_after_s, clock
         self._lock = threading.RLock()  # against the connection's callbacks
         self._start(site)
 
@@ -81,9 +81,9 @@ class Publisher:
         return self._connection.connected
 
     @property
-    def last_error(self) -> str | None:
+    def error(self) -> UserError | None:
         """Why there is no connection, and what to do. None while connected, and before the first attempt ends."""
-        return None if (error := self._connection.error) is None else str(error)
+        return self._connection.error
 
     @property
     def dropped(self) -> int:
@@ -167,7 +167,7 @@ class Publisher:
         if device is None:
             self._connection.send(topic, "", retain=True)
         elif (leaf, payload) == ("availability", b"online") and device in self._offline_at_s:
-            self._offline_at_s[device] = self._clock() + self._offline_after_s
+            self._offline_at_s[device] = self._clock() + self.offline_after_s
         elif leaf == "zone" and topic not in self._states:
             self._old_zones.add(device)
 

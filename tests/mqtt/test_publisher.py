@@ -75,7 +75,7 @@ def test_a_replay_needs_its_broker_from_start_to_end(broker):
 def test_a_restarted_broker_gets_the_newest_state(broker, caplog):
     broker.kill()
     with publisher(broker) as live:
-        assert "cannot be reached" in wait_until(lambda: live.last_error)
+        assert "cannot be reached" in str(wait_until(lambda: live.error))
         wait_until(lambda: "cannot be reached" in caplog.text)
         broker.start()
         wait_until(lambda: live.connected)
@@ -89,7 +89,7 @@ def test_a_restarted_broker_gets_the_newest_state(broker, caplog):
         retained = broker.retained()
         assert (retained[ZONE], retained[AVAILABILITY]) == ("Küche", "online")
         assert CONFIG.format("device-zoe") in retained
-        assert live.last_error is None
+        assert live.error is None
         assert live.dropped
 
 

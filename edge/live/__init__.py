@@ -1,0 +1,1 @@
+"""The daemon behind `edge run`: a source of frames, the locator, and the places that its events go to."""

@@ -1,0 +1,109 @@
+"""The receivers as the daemon's source. All its times are monotonic, so the wall clock may jump."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from edge.capture.reader import CaptureReader
+from edge.capture.status import Problem
+from edge.errors import UserError
+from edge.live.handle import Live
+from edge.live.pace import Governor
+from edge.live.setup import Setup
+from edge.live.source import Tick
+from edge.live.status import Reception
+from edge.nexmon import FrameAssembler, Frames, Packets
+from edge.tracking.events import Event
+
+# A step has a fixed cost, which the frames of this long share.
+_TICK_S = 0.01
+_IDLE_TICK_S = 0.025
+_ANCHOR_LOST_S = 10.0
+
+
+class Listener:
+    def __init__(self, live: Live) -> None:
+        self._live, self._governor = live, Governor()
+        self._site, self._settings = live.setup.site, live.setup.box.capture
+        self._reader = CaptureReader(self._settings, clock=time.monotonic)
+        self._problem: Problem | None = None
+        self._assemblers: dict[str, FrameAssembler] = {}
+        self._anchors_heard_s: dict[int, float] = {}
+        self.take_up(live.setup)
+
+    @property
+    def pace(self) -> float:
+        return self._governor.pace
+
+    @property
+    def load(self) -> float:
+        return self._governor.load
+
+    def ticks(self) -> Iterator[Tick | None]:
+        while True:
+            self._reader.wait(_IDLE_TICK_S)
+            started_s = time.monotonic()
+            frames = self._frames(self._reader.poll(0))
+            yield Tick(now_s := time.monotonic(), frames, time.time() - now_s)
+            for seconds in self._live.enrolment_requests():
+                self._reader.open_enrolment(seconds)
+            now_s = time.monotonic()
+            self._governor.note(now_s - started_s, now_s)
+            time.sleep(max(started_s + _TICK_S - now_s, 0.0))
+
+    def _frames(self, batch: dict[str, Packets]) -> dict[str, Frames]:
+        if batch:
+            self._live.offer(batch)
+        heard = {name: each.push(batch[name]) for name, each in self._assemblers.items() if name in batch}
+        now_s = time.monotonic()
+        for mac, heard_s in self._anchors_heard_s.items():
+            if now_s - heard_s > 1 and any(mac in frames.mac for frames in heard.values()):
+                self._anchors_heard_s[mac] = now_s
+        return heard
+
+    def note(self, events: Sequence[Event]) -> None:
+        """Live, there is no truth to score them by."""
+
+    def take_up(self, setup: Setup) -> None:
+        site, self._problem = setup.site, None
+        if setup.box.capture != self._settings:
+            try:
+                reader = CaptureReader(setup.box.capture, clock=time.monotonic)
+                reader.dropped = self._reader.dropped
+                self._reader.close()
+                self._reader, self._settings = reader, setup.box.capture
+            except (UserError, OSError) as error:
+                self._problem = Problem.of("bad_settings", error)
+        kept = self._assemblers if site.channel == self._site.channel else {}
+        self._assemblers = {name: kept.get(name) or FrameAssembler(site.channel) for name in site.receivers}
+        self._anchors_heard_s = {
+            anchor.mac: self._anchors_heard_s.get(anchor.mac, time.monotonic()) for anchor in site.anchors.values()
+        }
+        self._site, self._reader.macs = site, site.macs
+
+    def reception(self) -> Reception:
+        links = {name: self._reader.link(name) for name in self._site.receivers}
+        problems = [each for status in self._reader.statuses().values() if status for each in status.problems]
+        now_s = time.monotonic()
+        if all(link.state in ("down", "connecting") for link in links.values()):
+            self._anchors_heard_s = dict.fromkeys(self._anchors_heard_s, now_s)  # nobody could have heard them
+        for name, anchor in self._site.anchors.items():
+            if now_s - self._anchors_heard_s[anchor.mac] > _ANCHOR_LOST_S:
+                problems.append(anchor_missing(name))
+        return Reception(
+            links=links,
+            problems=tuple(filter(None, [self._problem, *problems])),
+            enrolment_left_s=self._reader.enrolment_left_s(),
+            heard=tuple(self._reader.heard()),
+            dropped=self._reader.dropped,
+        )
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+def anchor_missing(name: str) -> Problem:
+    return Problem(
+        name="anchor_missing",
+        cause=f"no receiver hears the anchor {name}, so one that restarts cannot be re-aligned at once",
+        fix="Check that it is on, and on the site's channel. If it was replaced, run `edge enrol NAME --anchor`.",
+    )

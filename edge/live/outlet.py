@@ -1,0 +1,79 @@
+"""The daemon's broker, which may be added, changed or taken away while it runs."""
+
+import threading
+from collections.abc import Iterable
+
+from edge.capture.status import Problem
+from edge.errors import UserError
+from edge.live.handle import Live
+from edge.mqtt.publisher import Publisher
+from edge.mqtt.settings import MqttSettings
+from edge.tracking.events import Availability, Event, ZoneChange
+
+
+class Outlet:
+    """`broker` is a URL that wins over edge.toml's. A replay keeps the broker that it began with, and loses nothing."""
+
+    def __init__(self, live: Live, broker: str | None) -> None:
+        self._live, self._broker = live, broker
+        self._publisher: Publisher | None = None
+        self._settings = live.setup.box.mqtt.with_broker(broker)
+        self._site = live.setup.site
+        self._problem: Problem | None = None
+        self._closers: list[threading.Thread] = []
+        self._open(self._settings)
+
+    @property
+    def connected(self) -> bool | None:
+        return self._publisher.connected if self._publisher else None
+
+    @property
+    def dropped(self) -> int:
+        return self._publisher.dropped if self._publisher else 0
+
+    @property
+    def problem(self) -> Problem | None:
+        error = self._publisher.error if self._publisher else None
+        return self._problem or (Problem.of("no_broker", error) if error else None)
+
+    def publish(self, events: Iterable[Event]) -> None:
+        if self._publisher:
+            for event in events:
+                self._publisher.publish(event)
+
+    def take_up(self) -> None:
+        """Follow the daemon's new setup."""
+        setup, self._problem = self._live.setup, None
+        if self._publisher:
+            self._publisher.offline_after_s = setup.box.locator.offline_after_s
+            if setup.site != self._site:
+                self._publisher.update_site(setup.site)
+        self._site = setup.site
+        try:
+            settings = setup.box.mqtt.with_broker(self._broker)
+        except UserError as error:
+            settings, self._problem = self._settings, Problem.of("bad_settings", error)
+        if settings != self._settings and not self._live.replaying:
+            if self._publisher:  # a broker that is away takes a second to take leave of
+                self._closers = [*filter(threading.Thread.is_alive, self._closers)]
+                self._closers.append(threading.Thread(target=self._publisher.__exit__, args=(None,), daemon=True))
+                self._closers[-1].start()
+            self._open(settings)
+        for device, position in self._live.positions().items():  # what a new connection has not been told
+            self.publish([Availability(device, online=True), ZoneChange(device, position.zone)])
+
+    def _open(self, settings: MqttSettings) -> None:
+        self._settings, self._publisher = settings, None
+        if settings.broker:
+            lossless, offline_after_s = self._live.replaying, self._live.setup.box.locator.offline_after_s
+            publisher = Publisher(self._site, settings, lossless=lossless, offline_after_s=offline_after_s)
+            self._publisher = publisher.__enter__()
+
+    def __enter__(self) -> "Outlet":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        for closer in self._closers:
+            closer.join()
+        if self._publisher:
+            self._publisher.__exit__(kind)

@@ -1,0 +1,133 @@
+"""Where a box keeps its surveys, which points each should have, and when one is resumed."""
+
+import datetime
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from edge.errors import UserError
+from edge.files import write_atomically
+from edge.model.state import State
+from edge.site import PointRow, Site, SurveyNotes, load_site, points_csv, read_notes, read_points
+from edge.site.folders import subfolders
+from edge.site.names import folder_name, match_key
+from edge.survey.surveyor import PLAN_FILE, Surveyor, saved_points
+from edge.survey.take import FRAMES, MAX_FRAMES
+
+GRID_FILE = "grid.csv"
+SPACING_M = 0.6
+
+# A round covers the floor, for the trainer. Support points are a few, for `edge adapt`.
+Kind = Literal["round", "support"]
+# With its rounds here, the state folder is also a site folder.
+_FOLDERS: dict[Kind, str] = {"round": "rounds", "support": "support"}
+
+
+def open_survey(
+    state: State,
+    kind: Kind,
+    *,
+    device: str | None = None,
+    points: Sequence[PointRow] | None = None,
+    name: str | None = None,
+    new: bool = False,
+    frames: int = FRAMES,
+) -> Surveyor:
+    """Resume the survey of this `name`, or else the newest of its kind if it is unfinished. Otherwise start one.
+
+    Support points are resumed by themselves only on their own day, since furniture moves.
+
+    Args:
+        device: the one that is carried; by default the survey's own, or the site's first.
+        points: by default the survey's own plan; the model's suggested points; grid.csv; a grid on the outline; none.
+    """
+    if not 1 <= frames <= MAX_FRAMES:
+        raise UserError("frames", f"{frames} is not between 1 and the limit of {MAX_FRAMES}", f"Try {FRAMES}.")
+    site = load_site(state.site_file)
+    folder = _named(state, kind, name) if name else None if new else _unfinished(state, kind, site, device, points)
+    folder = folder or _unused(state, kind)
+    if not folder.exists():
+        plan = _usual_plan(state, kind, site) if points is None else points
+        return Surveyor(state, folder, site, _device(state, site, device), plan, frames)
+    if new or not (device := _device_to_resume_with(folder, site, device)):
+        cause = "this survey exists" + ("" if new else ", with another device, anchor or channel")
+        raise UserError(folder, cause, "Start one under another name.")
+    return Surveyor(state, folder, site, device, _plan_of(folder) if points is None else points, frames)
+
+
+def latest_survey(state: State, kind: Kind) -> Path | None:
+    """The survey of this kind that was last added to."""
+    parent = state.folder / _FOLDERS[kind]
+    return max(reversed(subfolders(parent)) if parent.is_dir() else (), key=lambda f: f.stat().st_mtime, default=None)
+
+
+def write_grid(state: State, spacing_m: float = SPACING_M) -> list[PointRow]:
+    """Put a grid on the site's outline, as the points of the rounds to come."""
+    points = _grid(state, load_site(state.site_file), spacing_m)
+    with state.lock():
+        write_atomically(state.folder / GRID_FILE, points_csv(points).encode())
+    return points
+
+
+def _grid(state: State, site: Site, spacing_m: float) -> list[PointRow]:
+    from edge.site.grid import grid_points  # needs shapely
+
+    if site.outline_m is None:
+        raise UserError(state.site_file, "the floor has no outline", "Run `edge init --size WIDTHxDEPTH`.")
+    return grid_points(site.outline_m, spacing_m)
+
+
+def _usual_plan(state: State, kind: Kind, site: Site) -> list[PointRow]:
+    if kind == "support":
+        return state.base_model(state.active()).spec.suggested_points
+    if (state.folder / GRID_FILE).exists():
+        return read_points(state.folder / GRID_FILE)
+    return _grid(state, site, SPACING_M) if site.outline_m else []
+
+
+def _plan_of(folder: Path) -> list[PointRow]:
+    return read_points(folder / PLAN_FILE) if (folder / PLAN_FILE).exists() else []
+
+
+def _unfinished(
+    state: State, kind: Kind, site: Site, device: str | None, points: Sequence[PointRow] | None
+) -> Path | None:
+    folder = latest_survey(state, kind)
+    if folder is None or not _device_to_resume_with(folder, site, device):
+        return None
+    plan, done = _plan_of(folder), saved_points(folder)
+    stale = kind == "support" and read_notes(folder).date != datetime.date.today()
+    other_points = points is not None and points_csv(points) != points_csv(plan[: len(points)])
+    return None if stale or other_points or all(point.name in done for point in plan) else folder
+
+
+def _device_to_resume_with(folder: Path, site: Site, device: str | None) -> str | None:
+    """None if the survey's notes would not be true of new points."""
+    notes = read_notes(folder)
+    own = next(iter(notes.devices or ()), "")
+    same = notes.model_copy(update={"date": datetime.date.today()}) == SurveyNotes.today(site, own)
+    return own if own and same and match_key(device or own) == match_key(own) else None
+
+
+def _device(state: State, site: Site, wanted: str | None) -> str:
+    if not site.devices:
+        raise UserError(state.site_file, "no device is enrolled", "Run `edge enrol NAME` for the one that you carry.")
+    for name in site.devices:
+        if match_key(wanted or name) == match_key(name):
+            return name
+    raise UserError(state.site_file, f"there is no device {wanted!r}", f"Name one of: {', '.join(site.devices)}.")
+
+
+def _named(state: State, kind: Kind, name: str) -> Path:
+    try:
+        return state.folder / _FOLDERS[kind] / folder_name(name)
+    except ValueError as error:
+        raise UserError("the survey's name", str(error), "Choose a plain one, such as round2.") from None
+
+
+def _unused(state: State, kind: Kind) -> Path:
+    """The number after the highest, as the trainer takes rounds in the order of their names."""
+    parent = state.folder / _FOLDERS[kind]
+    endings = (path.name.removeprefix(kind) for path in (subfolders(parent) if parent.is_dir() else ()))
+    return parent / f"{kind}{max(itertools.chain([0], map(int, filter(str.isdecimal, endings)))) + 1}"

@@ -1,0 +1,125 @@
+"""A simulated room on the air: stand-in routers behind ssh, a real `edge capture`, and a real `edge run`.
+
+with Room(tmp_path, state, Trained.simulation()) as room:
+    room.stand((2, 3))                   # the phone transmits there, with the anchor and a stranger
+    room.start_capture()
+    locator = room.start_locator()       # its page is at room.url
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import threading
+import time
+
+import tomlkit
+
+from edge.live.status import ask_status
+from edge.site import edit_site
+from tests.commands import command_line
+from tests.standins.capture import CaptureProcess
+from tests.standins.ssh import SshKeys, SshReceiver, free_port, wait_for
+from trainer.simulate import Transmitter, still
+
+
+class LocatorProcess:
+    """`edge run --json`. `positions` holds all that it has printed, each with the monotonic time that it was `read`."""
+
+    def __init__(self, state, *options, before=(), **environment):
+        self.state, self.positions, self.log = state, [], ""
+        self._line = [*before, *command_line("edge", "run", "--state", state, "--json", *options)]
+        self._environment = os.environ | environment
+        self.start()
+
+    def start(self):
+        pipe, started = subprocess.PIPE, self.log.count("Running")
+        self.process = subprocess.Popen(self._line, stdout=pipe, stderr=pipe, text=True, env=self._environment)
+        for reader in (self._read_positions, self._read_log):
+            threading.Thread(target=reader, args=(self.process,), daemon=True).start()
+        wait_for(lambda: self.log.count("Running") > started or self.process.poll() is not None, 30)
+        assert self.process.poll() is None, self.log
+
+    def status(self):
+        return ask_status(self.state)
+
+    def problems(self):
+        return {problem.name for problem in self.status().problems}
+
+    def next_position(self, condition=lambda position: True, timeout_s=10.0):
+        """The first from now on that meets the condition."""
+        known = len(self.positions)
+        return wait_for(lambda: next(filter(condition, self.positions[known:]), None), timeout_s)
+
+    def _read_positions(self, process):
+        with process.stdout:
+            for line in process.stdout:
+                with contextlib.suppress(ValueError):  # a line that a kill cut short
+                    self.positions.append(json.loads(line) | {"read": time.monotonic()})
+
+    def _read_log(self, process):
+        with process.stderr:
+            for line in process.stderr:
+                self.log += line
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Room(contextlib.ExitStack):
+    """Gives the receivers in the state's site.toml, if there is one, their hosts; and writes edge.toml with free ports."""
+
+    def __init__(self, folder, state, simulation):
+        super().__init__()
+        self.state, self.simulation, self._playing = state, simulation, None
+        keys, port = SshKeys(folder / "ssh"), free_port()
+        self.routers = {name: self.enter_context(SshReceiver(folder / name, keys)) for name in simulation.radios}
+        self.url = f"http://127.0.0.1:{port}"
+        self._box = {"capture": keys.settings | {"listen": f"tcp://127.0.0.1:{free_port()}"}, "web": {"port": port}}
+        state.mkdir(exist_ok=True)
+        self.configure()
+        for name, router in self.routers.items() if (state / "site.toml").exists() else ():
+            edit_site(state, lambda site: site["receivers"][name].update(host=router.host))  # noqa: B023
+        closing = threading.Event()
+        threading.Thread(target=self._pump, args=(closing,), daemon=True).start()
+        self.callback(closing.set)
+
+    def configure(self, **tables):
+        """Add keys to the tables of edge.toml, as in `configure(mqtt={"broker": url})`."""
+        self._box |= {name: self._box.get(name, {}) | keys for name, keys in tables.items()}
+        (self.state / "edge.toml").write_text(tomlkit.dumps(self._box))
+
+    def start_capture(self, *options, **environment):
+        self.capture = self.enter_context(CaptureProcess(self.state, *options, **environment))
+        return self.capture
+
+    def start_locator(self, *options, **settings):
+        self.locator = LocatorProcess(self.state, *options, **settings)
+        self.callback(self.locator.kill)
+        return self.locator
+
+    def stand(self, xy_m, **transmitter):
+        self.play([Transmitter(still(xy_m), **transmitter)])
+
+    def play(self, transmitters=(), duration_s=1.0):
+        """Put this long of them, with the simulation's background, on the air in a loop."""
+        start_s = self.simulation.epoch_s + self.simulation.elapsed_s
+        heard = self.simulation.transmit(transmitters, duration_s)
+        self.play_packets({name: each.stamped(each.time_s - start_s) for name, each in heard.items()}, duration_s)
+
+    def play_packets(self, packets_by_receiver, duration_s):
+        """Their times run from 0 to `duration_s`."""
+        self._playing = packets_by_receiver, duration_s, time.monotonic()
+
+    def _pump(self, closing):
+        sent_s = time.monotonic()
+        while not closing.wait(0.01):
+            from_s, sent_s = sent_s, time.monotonic()
+            heard, duration_s, start_s = self._playing or ({}, 1.0, 0.0)
+            for name, packets in heard.items():
+                age_s = (sent_s - start_s - packets.time_s) % duration_s
+                due = (age_s < sent_s - max(from_s, start_s)).nonzero()[0]
+                if len(due := due[(-age_s[due]).argsort(kind="stable")]):
+                    # The receiver's clock is years off, as a router's is.
+                    self.routers[name].transmit(packets[due].stamped(1.5e9 + sent_s - age_s[due]))
