@@ -103,8 +103,8 @@ class Surveyor:
         if take.progress.state not in ("done", "missing"):
             raise UserError(self.folder, f"point {take.point.name} is not whole", "Record it again.")
         with self._state.lock():
-            folder = self.folder if self.folder.exists() else self._started_aside()
-            done = saved_points(folder)
+            done = saved_points(self.folder)
+            folder = self.folder if done else self._started_aside()
             if done.get(take.point.name, take.point).xy_m != take.point.xy_m:
                 cause = f"{take.point.name} was saved meanwhile, for another place"
                 raise UserError(self.folder, cause, "Let one person survey at a time, and open the survey again.")

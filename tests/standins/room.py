@@ -68,7 +68,7 @@ class LocatorProcess:
 
 
 class Room(contextlib.ExitStack):
-    """Gives the receivers in the state's site.toml, if there is one, their hosts; and writes edge.toml with free ports."""
+    """Writes edge.toml with free ports, and the receivers' hosts into site.toml if there is one."""
 
     def __init__(self, folder, state, simulation):
         super().__init__()
