@@ -167,9 +167,7 @@ class CaptureReader:
             if receiver in status.links:
                 return status.links[receiver]
         if away := [endpoint for endpoint, status in statuses.items() if status is None]:
-            cause = f"`edge capture` does not answer at {', '.join(away)}"
-            fix = "Start it. If it runs, check that this box's public key is in its `allowed_keys_dir`."
-            return LinkStatus(state="down", problem=Problem(name="no_capture", cause=cause, fix=fix))
+            return LinkStatus(state="down", problem=no_capture(away))
         cause, fix = "no `edge capture` reads this receiver", "Give it a `host` in site.toml."
         return LinkStatus(state="down", problem=Problem(name="not_captured", cause=cause, fix=fix))
 
@@ -202,3 +200,9 @@ class CaptureReader:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def no_capture(endpoints: Collection[str]) -> Problem:
+    cause = f"`edge capture` does not answer at {', '.join(endpoints)}"
+    fix = "Start it. If it runs, check that this box's public key is in its `allowed_keys_dir`."
+    return Problem(name="no_capture", cause=cause, fix=fix)

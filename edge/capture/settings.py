@@ -70,13 +70,17 @@ class CaptureSettings(Settings):
     reader_key_file: SettingsPath | None = None
 
     @property
+    def own_endpoint(self) -> str:
+        """Where this box reaches its own `edge capture`."""
+        return re.sub(r"^tcp://(\*|0\.0\.0\.0|\[::\]):", "tcp://127.0.0.1:", self.listen)
+
+    @property
     def all_sources(self) -> tuple[Source, ...]:
         """What this box's readers connect to: `sources`, or else its own `edge capture`."""
         if self.sources:
             return self.sources
-        endpoint = re.sub(r"^tcp://(\*|0\.0\.0\.0|\[::\]):", "tcp://127.0.0.1:", self.listen)
         # A secret key file holds the public key too.
-        return (Source.model_construct(endpoint=endpoint, public_key_file=self.secret_key_file),)
+        return (Source.model_construct(endpoint=self.own_endpoint, public_key_file=self.secret_key_file),)
 
     @model_validator(mode="after")
     def _keys_off_loopback(self) -> Self:

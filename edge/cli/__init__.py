@@ -4,24 +4,33 @@ import os
 import sys
 
 from edge.cli.capture import capture, extraction, keys
+from edge.cli.doctor import doctor
 from edge.cli.init import init
 from edge.cli.inspect import inspect
 from edge.cli.locate import locate
 from edge.cli.model import adapt, install, rollback
+from edge.cli.provision import playbooks, steps
 from edge.cli.run import run
 from edge.cli.shell import new_app, run_app
+from edge.cli.survey import enrol, survey, train
 
 app = new_app("Locate WiFi devices from their channel state. Start with: edge inspect capture.pcap")
 app.command()(inspect)
 app.command()(init)
+app.command()(enrol)
+app.command()(survey)
+app.command()(train)
 app.command()(install)
 app.command()(adapt)
 app.command()(rollback)
 app.command()(locate)
 app.command()(run)
 app.command()(capture)
+app.command()(doctor)
 app.command()(keys)
 app.command()(extraction)
+app.command()(playbooks)
+app.add_typer(steps, name="provision", hidden=True)
 
 
 def main() -> None:

@@ -5,31 +5,62 @@ from typing import Annotated
 
 import typer
 
+from edge.cli.options import StateOption
+from edge.cli.survey import ListenOption
+from edge.errors import UserError
+
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="SITE", help="The folder for the new site.")],
-    captures: Annotated[Path, typer.Option(help="A folder of <point>/<receiver>.pcap or <point>_<receiver>.pcap.")],
-    points: Annotated[Path, typer.Option(help="A table with the columns point, x and y, in metres.")],
-    name: Annotated[str | None, typer.Option(help="The site's name in topics.", show_default="the folder's")] = None,
+    state: StateOption,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[SITE]", help="The site's folder.", show_default="the state folder")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The site's name in topics.")] = None,
     device: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[NAME=]ADDRESS", help="A surveyed device; repeatable.", show_default="the one that moved"
-        ),
+        list[str] | None, typer.Option(metavar="[NAME=]ADDRESS", help="A device to locate; repeatable.")
     ] = None,
     anchor: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS|none", help="A transmitter that never moves.", show_default="the access point"),
     ] = None,
+    channel: Annotated[str | None, typer.Option(help="The access point's, as 157/80.")] = None,
+    receiver: Annotated[list[str] | None, typer.Option(metavar="NAME=HOST", help="A router; repeatable.")] = None,
+    pi: Annotated[list[str] | None, typer.Option(metavar="NAME[=HOST]", help="A Pi; with no host, this one.")] = None,
+    size: Annotated[str | None, typer.Option(metavar="WIDTHxDEPTH", help="Of a rectangular floor, in metres.")] = None,
+    spacing: Annotated[float | None, typer.Option(help="Metres between the grid's points.", show_default="0.6")] = None,
+    seconds: ListenOption = 10,
+    captures: Annotated[Path | None, typer.Option(help="Instead of listening: a folder of your own captures.")] = None,
+    points: Annotated[Path | None, typer.Option(help="Their table, with the columns point, x and y.")] = None,
 ) -> None:
-    """Draft a site from your own captures and coordinates.
+    """Draft a site, from the transmitters heard or from your own captures and coordinates.
 
-    For example: edge init my-flat --captures pcaps --points points.csv
+    \b
+    edge init --channel 157/80 --receiver hall=admin@192.168.1.21 --size 7x5
+    edge init my-flat --captures pcaps --points points.csv
     """
+    if captures is None and points is None:
+        from edge.model.state import State
+        from edge.survey import day_one
+
+        box, (devices, anchor_mac) = State(folder or state), day_one.given_transmitters(device or (), anchor)
+        outline_m = None if size is None else day_one.floor_of_size(size, spacing)
+        day_one.write_site(box, name, channel, receiver or (), pi or ())
+        day_one.lay_out_floor(box, outline_m, spacing)
+        day_one.meet_transmitters(box, devices, anchor_mac, anchor is None, seconds)
+    elif folder is None or captures is None or points is None or channel or receiver or pi or size or spacing:
+        cause = "a site from captures needs a folder and both of these, and takes its channel and receivers from them"
+        raise UserError("--captures and --points", cause, "Run: edge init SITE --captures DIR --points CSV")
+    else:
+        _from_captures(folder, captures, points, name, device or [], anchor)
+
+
+def _from_captures(
+    folder: Path, captures: Path, points: Path, name: str | None, devices: list[str], anchor: str | None
+) -> None:
     from edge.nexmon import format_mac
     from edge.site.draft import draft_site
 
-    site = draft_site(folder, captures, points, name=name, devices=device or (), anchor=anchor)
+    site = draft_site(folder, captures, points, name=name, devices=devices, anchor=anchor)
     print(f"channel    {site.channel}")
     print(f"receivers  {', '.join(site.receivers)}")
     for device_name, each in site.devices.items():

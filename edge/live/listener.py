@@ -8,6 +8,7 @@ from edge.capture.status import Problem
 from edge.errors import UserError
 from edge.live.handle import Live
 from edge.live.pace import Governor
+from edge.live.problems import anchor_missing
 from edge.live.setup import Setup
 from edge.live.source import Tick
 from edge.live.status import Reception
@@ -99,11 +100,3 @@ class Listener:
 
     def close(self) -> None:
         self._reader.close()
-
-
-def anchor_missing(name: str) -> Problem:
-    return Problem(
-        name="anchor_missing",
-        cause=f"no receiver hears the anchor {name}, so one that restarts cannot be re-aligned at once",
-        fix="Check that it is on, and on the site's channel. If it was replaced, run `edge enrol NAME --anchor`.",
-    )

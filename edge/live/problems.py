@@ -36,3 +36,11 @@ def locator_problems(setup: Setup, health: Health | None, pace: float) -> Iterat
         elif receiver.state == "restarted":
             cause = f"the antenna phases of {name} have changed, and are not re-aligned yet"
             yield Problem(name="restarted", cause=cause, fix="Carry a device around. An anchor mends this at once.")
+
+
+def anchor_missing(name: str) -> Problem:
+    return Problem(
+        name="anchor_missing",
+        cause=f"no receiver hears the anchor {name}, so one that restarts cannot be re-aligned at once",
+        fix="Check that it is on, and on the site's channel. If it was replaced, run `edge enrol NAME --anchor`.",
+    )

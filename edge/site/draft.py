@@ -19,7 +19,7 @@ from edge.site.transmitters import MotionWatch, Transmitter, list_transmitters, 
 
 FIRST_ROUND = "round1"
 ANCHOR_NAME = "access-point"
-_UNNAMED_DEVICE = "phone"
+UNNAMED_DEVICE = "phone"
 _MAX_TRANSMITTERS = 1000
 # The carried device is heard at nearly every point, and sends this many times as much as any other that moves.
 _MIN_SHARE_OF_POINTS = 0.8
@@ -56,8 +56,8 @@ def draft_site(
     rows = read_points(table)
     captures = sort_captures(captures_folder, (row.name for row in rows))
     receivers = sorted({receiver for files in captures.values() for receiver in files}, key=natural_order)
-    given = _given_devices(devices)
-    anchor_mac = None if anchor is None or anchor.lower() == "none" else _address("--anchor", anchor)
+    given = given_devices(devices)
+    anchor_mac = None if anchor is None or anchor.lower() == "none" else given_address("--anchor", anchor)
 
     heard = _listen(captures)
     rows, macs = _assign_devices(rows, heard, given, anchor_mac, table)
@@ -101,11 +101,12 @@ def _listen(captures: Captures) -> _Hearing:
     return _Hearing(channel, list_transmitters([each for each in censuses if each.tallies], motion.still), frames)
 
 
-def _given_devices(options: Sequence[str]) -> dict[str, int]:
+def given_devices(options: Sequence[str]) -> dict[str, int]:
+    """The addresses by name in `--device` options."""
     given = {}
     for number, option in enumerate(options, 1):
         name, _, address = option.rpartition("=")
-        given[name.strip() or _device_name(number, len(options))] = _address("--device", address)
+        given[name.strip() or _device_name(number, len(options))] = given_address("--device", address)
     if len(given) < len(options):
         raise UserError("--device", "two devices have the same name", "Name each, as in --device tag=ADDRESS.")
     return given
@@ -180,7 +181,7 @@ def _write(out: Path, site: Site, rows: list[PointRow], captures: Captures, rece
 
 
 def _device_name(number: int, count: int) -> str:
-    return _UNNAMED_DEVICE if count == 1 and number == 1 else f"{_UNNAMED_DEVICE}{number}"
+    return UNNAMED_DEVICE if count == 1 and number == 1 else f"{UNNAMED_DEVICE}{number}"
 
 
 def _as_address(text: str) -> int | None:
@@ -190,7 +191,7 @@ def _as_address(text: str) -> int | None:
         return None
 
 
-def _address(option: str, text: str) -> int:
+def given_address(option: str, text: str) -> int:
     if (mac := _as_address(text)) is None:
         raise UserError(option, f"{text!r} is not an address", "Write it as 02:00:00:00:00:01.")
     return mac

@@ -1,0 +1,104 @@
+"""The installer's commands at the site: enrol, survey and train."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.cli.options import JsonOption, StateOption
+from edge.errors import UserError
+
+ListenOption = Annotated[float, typer.Option(min=0, max=55, help="How long to listen for transmitters.")]
+
+
+def enrol(
+    state: StateOption,
+    name: Annotated[str | None, typer.Argument(help="The device's name. Without one, list who is heard.")] = None,
+    address: Annotated[str | None, typer.Argument(help="Its address. Without one, choose from a list.")] = None,
+    anchor: Annotated[bool, typer.Option("--anchor", help="It is a transmitter that never moves.")] = False,
+    ip: Annotated[str | None, typer.Option(help="Its IP address, to ping it.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Take it out of the site.")] = False,
+    seconds: ListenOption = 10,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a device, or change its address. It is located at once, with no retraining.
+
+    For example: edge enrol phone
+    """
+    from edge import survey
+    from edge.model.state import State
+    from edge.nexmon import format_mac
+    from edge.site import load_site
+    from edge.site.draft import given_address
+    from edge.survey.choosing import ask_which, print_transmitters
+    from edge.survey.listening import hear_everyone, listening
+
+    box = State(state)
+    site = load_site(box.site_file)
+    if remove:
+        if name is None:
+            raise UserError("--remove", "no device is named", "Run: edge enrol NAME --remove")
+        survey.unenrol(box, name, anchor=anchor)
+        print(f"Removed {name}.")
+        return
+    mac = None if address is None else given_address("ADDRESS", address)
+    if mac is None:
+        with listening(box, site) as reader:
+            heard = hear_everyone(reader, seconds)
+        if as_json and name is None:
+            print(json.dumps([each.model_dump() | {"mac": format_mac(each.mac)} for each in heard]))
+            return
+        print_transmitters(heard, site)
+        mac = None if name is None else ask_which(heard, f"Which is {name}?")
+    if name is not None:
+        if mac is None:
+            raise UserError(name, "no transmitter was chosen", f"Run: edge enrol {shlex.quote(name)} ADDRESS")
+        survey.enrol(box, name, mac, anchor=anchor, ip=ip)
+        print(json.dumps({"name": name, "mac": format_mac(mac)}) if as_json else f"Enrolled {name}: {format_mac(mac)}.")
+
+
+def survey(
+    state: StateOption,
+    support: Annotated[bool, typer.Option("--support", help="A few points for `edge adapt`, not a round.")] = False,
+    points: Annotated[
+        Path | None,
+        typer.Option(help="A table of point, x and y.", show_default="the grid, or the model's suggestions"),
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="The one you carry.", show_default="the site's first")] = None,
+    name: Annotated[str | None, typer.Option(help="The survey to start or resume.", show_default="round1, ...")] = None,
+    new: Annotated[bool, typer.Option("--new", help="Start afresh, though the last is unfinished.")] = False,
+    frames: Annotated[int, typer.Option(help="For each point and receiver.")] = 100,
+) -> None:
+    """Record points, one after another. An unfinished survey is resumed."""
+    from edge.model.state import State
+    from edge.site import load_site, read_points
+    from edge.survey import open_survey
+    from edge.survey.dialogue import guide
+    from edge.survey.listening import listening
+
+    box, plan = State(state), None if points is None else read_points(points)
+    surveyor = open_survey(
+        box, "support" if support else "round", device=device, points=plan, name=name, new=new, frames=frames
+    )
+    with listening(box, load_site(box.site_file)) as reader:
+        resumed = f"Resuming {surveyor.folder.name}, of which {len(surveyor.done)} points are saved. "
+        print(
+            f"{resumed if surveyor.done else ''}Hold {surveyor.device} still at each point, and keep it transmitting."
+        )
+        guide(surveyor, reader)
+    if not surveyor.done:
+        print("No point was recorded.")
+        return
+    then = ["adapt", str(surveyor.folder)] if support else ["train"]
+    print(f"Survey: {surveyor.folder} has {len(surveyor.done)} of {len(surveyor.plan)} points.", end=" ")
+    print(f"To use it, run: {shlex.join(['edge', *then, '--state', str(state)])}")
+
+
+def train(state: StateOption) -> None:
+    """Train on the rounds recorded on this box, and make the result the active model. Needs the `trainer` extra."""
+    from edge.model.state import State
+    from edge.survey.training import train_and_install
+
+    print(f"Installed model {train_and_install(State(state))}.")
