@@ -17,8 +17,8 @@ _MOST_CELLS_TIMES_RECEIVERS = 180_000  # bounds the memory and the time of one p
 _RING_M = 5.0
 _RING_CELLS = 300
 _OUTSIDE_PRIOR = 0.01
-_LEAST_DENSITY = 0.03
-_REACH = 0.55  # of the points' spacing: how far a point vouches for the floor around it
+_LEAST_PRIOR = 0.02
+_REACH = 0.4  # of the points' spacing: how far beyond the outermost ones devices are still expected
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,18 @@ def spacing_m(places_m: Floats) -> float:
 def floor_cells(site: Site, places_m: Floats) -> Cells:
     """Cells near the surveyed places (n, 2) and within the outline. Devices are expected where people surveyed."""
     spacing = spacing_m(places_m)
-    margin_m = np.clip(1.2 * spacing, 0.5, 1.5)
-    near = shapely.MultiPoint(places_m).buffer(max(2 * spacing, 1.0), quad_segs=3)
-    floor = near & shapely.MultiPoint(places_m).convex_hull.buffer(margin_m)
+    # Growing and shrinking closes the gaps between the points, and leaves the inner corner of an L open.
+    gap_m = max(2.5 * spacing, 1.0)
+    points = shapely.MultiPoint(places_m)
+    surveyed = points.buffer(gap_m, quad_segs=4).buffer(0.3 * spacing - gap_m, quad_segs=4) & points.convex_hull.buffer(
+        0.01
+    )
+    floor = surveyed.buffer(np.clip(spacing, 0.5, 1.5), quad_segs=4)
     if site.outline_m:
         floor &= shapely.Polygon(site.outline_m)
         if floor.area < 0.25:
             raise UserError("site.toml", "no surveyed point lies within outline_m", "Give both from the same origin.")
-    if (surveyed_m2 := (floor & shapely.MultiPoint(places_m).convex_hull).area) > 1.1 * MAX_AREA_M2:
+    if (surveyed_m2 := (floor & surveyed).area) > 1.1 * MAX_AREA_M2:
         cause = f"the points cover {surveyed_m2:.0f} m², past the limit of {MAX_AREA_M2} m²"
         raise UserError("points.csv", cause, "Split the floor into several sites.")
     usual_m = np.clip(np.sqrt(floor.area / _USUAL_CELLS), _FINEST_M, _COARSEST_USUAL_M)
@@ -61,14 +65,9 @@ def floor_cells(site: Site, places_m: Floats) -> Cells:
     grid_m = _grid(floor, size_m)
     ring = floor.buffer(_RING_M) - floor.buffer(0.3)
     ring_m = _grid(ring, np.sqrt(ring.area / _RING_CELLS))
-
-    def density(xy_m: Floats) -> Floats:
-        parts = np.array_split(xy_m, len(xy_m) // 2000 + 1)
-        return np.hstack([np.exp(-((distances_m(p, places_m) / (_REACH * spacing)) ** 2) / 2).sum(1) for p in parts])
-
+    beyond_m = shapely.distance(surveyed.simplify(0.05), shapely.points(grid_m))
     # An outline says that the strip along the walls is floor too, though no survey reaches it.
-    least = 10 * _LEAST_DENSITY if site.outline_m else _LEAST_DENSITY
-    prior = np.clip(density(grid_m) / np.median(density(places_m)), least, 1)
+    prior = np.exp(-((beyond_m / (_REACH * spacing)) ** 2) / 2).clip(_LEAST_PRIOR * (10 if site.outline_m else 1))
     prior = np.hstack([prior / prior.sum(), np.full(len(ring_m), _OUTSIDE_PRIOR / len(ring_m))])
     return Cells(np.vstack([grid_m, ring_m]), np.log(prior), len(grid_m), size_m)
 

@@ -5,7 +5,8 @@ Arrays, for R receivers and C cells:
     log_norm (R, WINDOWS, C): what makes that a density, relative to one that is the same in all directions.
     expected (R, 16, C): the first arrival's expected products.
     antennas (R,): 0 for a receiver with one antenna, which tells no direction.
-    level_mean, level_spread (R, LEVELS, C): of the windows' shares and the RSSI [dB].
+    level_mix (R, LEVELS, LEVELS): makes the windows' shares and the RSSI independent. A fade moves them together.
+    level_mean, level_spread (R, LEVELS, C): of those mixed levels [dB].
     has_rssi (R,): 0 for a receiver that reported none in the survey.
     basis (R, functions, C): what the corrections are made of.
 """
@@ -20,9 +21,9 @@ from edge.fingerprint.products import PRODUCTS
 from edge.networks.network import Arrays
 
 # The flat parameters start with the logarithms of how much each kind of evidence counts: see `_Weights`.
-WEIGHT_SIZES = (WINDOWS, SHARES, 1, 1)
+WEIGHT_SIZES = (WINDOWS, SHARES, 1)
 # Then come the coefficients (R, fields, functions) of each receiver's corrections: see `_Fields`.
-FIELD_SIZES = (PRODUCTS, SHARES, 1, 1, 1)
+FIELD_SIZES = (SHARES, 1, 1, 1)
 
 _SHARE_FREEDOM = 10.0  # degrees of freedom of the Student-t laws: a body in the way must not decide a position
 _POWER_FREEDOM = 12.0
@@ -35,13 +36,11 @@ class _Weights(NamedTuple):
     windows: Tensor
     shares: Tensor
     power: Tensor
-    turn: Tensor
 
 
 class _Fields(NamedTuple):
     """Each is (R, its size, C)."""
 
-    turn: Tensor  # added to the first arrival's expected products
     shares: Tensor  # added to the means, in units of their spread
     power: Tensor
     power_log_variance: Tensor
@@ -57,17 +56,16 @@ class MapHead:
 
     def prepare(self, arrays: Arrays, parameters: Tensor) -> Arrays:
         weights, fields = _unflatten(parameters, arrays["basis"])
-        spread, turn = arrays["level_spread"], weights.turn * fields.turn
+        spread = arrays["level_spread"]
         mean = arrays["level_mean"] + spread * torch.cat([fields.shares, fields.power], dim=1)
         share_mean, precision = mean[:, :SHARES], weights.shares[:, None] / spread[:, :SHARES] ** 2
         constant = (precision * share_mean**2).sum(1, keepdim=True)
-        bias = (weights.windows[:, None] * arrays["log_norm"]).sum(1) - (turn * arrays["expected"]).sum(1)
+        bias = (weights.windows[:, None] * arrays["log_norm"]).sum(1)
         log_variance = 2 * spread[:, SHARES].log() + fields.power_log_variance[:, 0]
         # What a receiver adds for hearing a direction, the shares and the power, whatever their values.
         fixed = (-_softplus(-fields.doubt[:, 0]), -(weights.shares[:, None] * spread[:, :SHARES].log()).sum(1))
         return {
             "window_weight": arrays["antennas"][:, None] * weights.windows,
-            "turn": turn,
             "direction_bias": bias - fields.doubt[:, 0],
             "share_form": torch.cat([precision, -2 * precision * share_mean, constant], dim=1),
             "power_mean": mean[:, SHARES],
@@ -78,11 +76,11 @@ class MapHead:
         }
 
     def locate(self, arrays: Arrays, features: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
-        windows, shares, power = _parts(features)
+        windows, shares, power = _parts(features, arrays["level_mix"])
         has_direction, has_shares, has_power = _heard(arrays, heard)
         energy = (windows @ arrays["whitening"]).clamp(min=_LEAST_ENERGY)  # (R, WINDOWS, points, C)
         weighted = (arrays["window_weight"][:, None] @ energy.log().flatten(2)).reshape(energy[:, 0].shape)
-        trust = arrays["direction_bias"][:, None] + windows[:, 0] @ arrays["turn"] - weighted
+        trust = arrays["direction_bias"][:, None] - weighted
         share_error = torch.cat([shares**2, shares, torch.ones_like(power)], dim=2) @ arrays["share_form"]
         total = (has_direction * _softplus(trust) - has_shares * _student(share_error.relu(), _SHARE_FREEDOM)).sum(0)
         total = total + torch.cat([has_direction, has_shares, has_power])[..., 0].T @ arrays["fixed"]
@@ -109,13 +107,13 @@ class MapHead:
             return arrays[name].index_select(-1, cell)
 
         weights, fields = _unflatten(parameters, here("basis"))
-        windows, shares, power = (part.transpose(-1, -2) for part in _parts(features))  # points last, as cells are
+        # The points go last, where the cells are.
+        windows, shares, power = (part.transpose(-1, -2) for part in _parts(features, arrays["level_mix"]))
         has_direction, has_shares, has_power = (part[..., 0] for part in _heard(arrays, heard))
         energy = (windows * here("whitening")).sum(2).clamp(min=_LEAST_ENERGY)
         fit = weights.windows[:, None] * (here("log_norm") - arrays["antennas"][:, None, None] * energy.log())
         doubt = fields.doubt[:, 0]
         direction = _softplus(-doubt) - _softplus(fit.sum(1).detach() - doubt)
-        direction = direction + ((windows[:, 0] - here("expected") - fields.turn) ** 2).sum(1) / 2
         miss = (torch.cat([shares, power], dim=1) - here("level_mean")) / here("level_spread")
         share_loss = _student(((miss[:, :SHARES] - fields.shares) ** 2).sum(1), _SHARE_FREEDOM)
         power_error, log_variance = (miss[:, SHARES] - fields.power[:, 0]) ** 2, fields.power_log_variance[:, 0]
@@ -131,17 +129,17 @@ def _unflatten(parameters: Tensor, basis: Tensor) -> tuple[_Weights, _Fields]:
     return _Weights(*weights), _Fields(*(coefficients @ basis).split(FIELD_SIZES, dim=1))
 
 
-def _parts(features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _parts(features: Tensor, level_mix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Receivers first: the products (R, WINDOWS, points, 16), shares (R, points, SHARES) and RSSI (R, points, 1)."""
-    directions, shares, power = features.transpose(0, 1).split([DIRECTIONS, SHARES, LEVELS - SHARES], dim=2)
+    directions, levels = features.transpose(0, 1).split([DIRECTIONS, LEVELS], dim=2)
+    shares, power = (levels @ level_mix).split([SHARES, LEVELS - SHARES], dim=2)
     return directions.unflatten(2, (WINDOWS, PRODUCTS)).transpose(1, 2), shares, power
 
 
 def _heard(arrays: Arrays, heard: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """(R, points, 1) each: whether a direction, the shares and the RSSI were heard, of those that the map has."""
-    windows, shares, power = _parts(heard)
-    has_direction = windows[:, 0, :, :1] * arrays["antennas"].sign()[:, None, None]
-    return has_direction, shares[..., :1], power * arrays["has_rssi"][:, None, None]
+    direction, shares, power = (heard[..., index].T[..., None] for index in (0, DIRECTIONS, DIRECTIONS + SHARES))
+    return direction * arrays["antennas"].sign()[:, None, None], shares, power * arrays["has_rssi"][:, None, None]
 
 
 def _student(squared_error: Tensor, freedom: float) -> Tensor:

@@ -11,18 +11,17 @@ from trainer.default.tasks import FULL_SUPPORT, Tasks
 from trainer.generator import OffsetGenerator
 from trainer.meta import Learner, Task
 
-# Where meta-learning starts, and stays if a site has few points. Rows are the fields of the map head: turn, shares,
-# power, its log-variance, doubt. Columns are the constant, the smooth shapes, and the shadows.
-_USUAL_WEIGHTS = (0.9, 0.4, 0.3, 0.3, 0.25, 0.15, 0.15, 0.15, 0.15, 1.0, 3.0)
+# Where meta-learning starts, and stays if a site has few points. Rows are the fields of the map head: shares, power,
+# its log-variance, doubt. Columns are the constant, the smooth shapes, and the shadows.
+_USUAL_WEIGHTS = (0.9, 0.2, 0.15, 0.2, 0.4, 0.15, 0.15, 0.4, 0.4, 1.0)
 _USUAL_FIELDS = (
-    (0.0, 0.0, 0.0, 0.0, 0.0),
     (0.0, 0.0, 0.0, 0.0, 0.0),
     (0.0, 0.0, -0.7, -0.1, 0.1),
     (0.0, 0.0, 0.5, 0.1, 0.1),
-    (-3.0, 0.0, 2.5, 0.5, 0.5),
+    (-2.0, 0.0, 2.5, 0.5, 0.5),
 )
-_USUAL_STEPS = ((0.02, 0.4, 0.05), (0.05, 0.3, 0.2), (0.25, 0.3, 0.3), (0.1, 0.3, 0.2), (0.5, 3.0, 1.0))
-_LONGEST_STEPS = (1.5, 1.5, 1.5, 1.5, 8.0)  # beyond these, a few points close together would overshoot
+_USUAL_STEPS = ((0.05, 0.3, 0.2), (0.25, 0.3, 0.3), (0.1, 0.3, 0.2), (2.0, 8.0, 2.0))
+_LONGEST_STEPS = (1.5, 1.5, 1.5, 20.0)  # beyond these, a few points close together would overshoot
 _PRIOR_POINTS = 3.0  # the usual values weigh as much as this many held-out points
 
 
@@ -37,9 +36,9 @@ class MapLearner(Learner):
         self.step_shift = nn.Parameter(torch.zeros(len(FIELD_SIZES), 3))
 
     def initial(self) -> Tensor:
-        # Shapes start at 0, and so does the turn: they mean something else at each receiver.
+        # Shapes start at 0, as they mean something else at each receiver. So do the means: the map has fitted them.
         learned = torch.ones_like(self.field_shift)
-        learned[0], learned[:, 1], learned[1:3, 0] = 0, 0, 0
+        learned[:, 1], learned[:2, 0] = 0, 0
         fields = self.field_shift.new_tensor(_USUAL_FIELDS) + learned * self.field_shift
         weights = self.weight_shift.new_tensor(_USUAL_WEIGHTS).log() + self.weight_shift
         return torch.cat([weights, self._for_all(fields, (1, SHAPES, *[1] * SHADOWS))])

@@ -22,7 +22,11 @@ _USUAL_PRODUCT_VARIANCE = 0.025
 _USUAL_SHARE_VARIANCE_DB2 = 4.0
 _USUAL_POWER_VARIANCE_DB2 = 9.0
 _LEAST_SPREAD_DB = 0.5
-_WAVE_SHARE = 0.7  # the rest comes from a fit that assumes no wave, in case the wave is wrong
+_LEVEL_ORDER = [0, 3, 4, 2, 1, 5]  # the first arrival and the late echoes tell most; the RSSI must come last
+_LEAST_RIDGE = 0.1
+_MIX_PRIOR_POINTS = 20
+# The rest comes from a fit that assumes no wave. A wave from a position that had to be searched for is less sure.
+_WAVE_SHARE, _SEARCHED_WAVE_SHARE = 0.7, 0.4
 _LAWS_KEPT = 32
 _SHARPNESS = 1.2  # a regression's mean is blurred by its own uncertainty
 _LEAST_EIGENVALUE = 0.03
@@ -53,9 +57,12 @@ def fit_map(samples: Samples, radios: list[Radio], cells_m: Floats) -> dict[str,
     """The arrays of `MapHead` that describe the map, at these cells (cells, 2)."""
     products = np.zeros((len(radios), len(cells_m), WINDOWS, PRODUCTS), np.float32)
     mean, variance = np.zeros((len(radios), len(cells_m), LEVELS)), np.ones((len(radios), len(cells_m), LEVELS))
-    last_round = int(samples.rounds.max())
+    last_round, mixes = int(samples.rounds.max()), []
     for index, radio in enumerate(radios):
-        own = replace(samples, features=samples.features[:, index])
+        own = replace(samples, features=samples.features[:, index].copy())
+        mixes.append(_level_mix(own))
+        levels = own.features[:, DIRECTIONS:]
+        levels += np.nan_to_num(levels) @ (mixes[-1] - np.eye(LEVELS))
         for cells in _tiles(cells_m, np.arange(len(cells_m)), samples.xy_m):
             at_m = cells_m[cells]
             shapes = _nearest(own.take(np.isfinite(own.features[:, :-1].sum(axis=1))), at_m)
@@ -80,9 +87,28 @@ def fit_map(samples: Samples, radios: list[Radio], cells_m: Floats) -> dict[str,
     }
     antennas = np.array([radio.cores.sum() for radio in radios])
     return {name: np.ascontiguousarray(np.moveaxis(array, 1, -1), np.float32) for name, array in arrays.items()} | {
+        "level_mix": np.array(mixes, np.float32),
         "antennas": (antennas * (antennas > 1)).astype(np.float32),
         "has_rssi": (np.isfinite(samples.features[..., -1]).sum(axis=0) >= LEAST_SAMPLES).astype(np.float32),
     }
+
+
+def _level_mix(samples: Samples) -> Floats:
+    """(LEVELS, LEVELS): takes from each level what the earlier ones in _LEVEL_ORDER predict of its fluctuation."""
+    heard = samples.take(np.isfinite(samples.features[:, DIRECTIONS]))
+    mix = np.eye(LEVELS)
+    if len(heard.xy_m) < LEAST_SAMPLES:
+        return mix
+    rows = np.arange(0, len(heard.xy_m), len(heard.xy_m) // MOST_SAMPLES + 1)
+    apart_m = distances_m(heard.xy_m[rows], heard.xy_m) + 1e3 * (heard.rounds[rows, None] != heard.rounds)
+    levels = heard.features[:, DIRECTIONS:]
+    steps = np.nan_to_num(levels[rows, None] - levels[np.argsort(apart_m, axis=1)[:, 1:4]]).reshape(-1, LEVELS)
+    covariance = steps.T @ steps / len(steps)
+    covariance += np.diag(np.diag(covariance) * (_LEAST_RIDGE + LEVELS / len(rows)) + _LEAST_SPREAD_DB**2)
+    for count, level in enumerate(_LEVEL_ORDER[1:], 1):
+        earlier = _LEVEL_ORDER[:count]
+        mix[earlier, level] = -np.linalg.solve(covariance[np.ix_(earlier, earlier)], covariance[earlier, level])
+    return np.eye(LEVELS) + (mix - np.eye(LEVELS)) * len(rows) / (len(rows) + _MIX_PRIOR_POINTS)
 
 
 def _spaces(radio: Radio) -> list[Space]:
@@ -145,9 +171,10 @@ def _fit_products(regression: Regression, samples: Samples, radio: Radio, at_m: 
     kept = np.flatnonzero(weights > 0.05)
     groups = np.hstack([pack(heard) - diffuse, *steadied[:, kept].swapaxes(0, 1)])
     plain, *turned = np.split(regression.predict(groups, _USUAL_PRODUCT_VARIANCE, at_m).mean, len(kept) + 1, axis=1)
-    expected: Floats = diffuse + (1 - _WAVE_SHARE) * plain
+    wave_share = _SEARCHED_WAVE_SHARE if radio.position_m is None else _WAVE_SHARE
+    expected: Floats = diffuse + (1 - wave_share) * plain
     for index, mean in zip(kept, turned, strict=True):
-        share = _WAVE_SHARE * weights[index] / weights[kept].sum()
+        share = wave_share * weights[index] / weights[kept].sum()
         expected += share * pack(unpack(mean) * waves[index].products(at_m)[:, None])
     return expected
 

@@ -149,7 +149,7 @@ class Tasks:
 
 def _at(name: str, array: Array, cells: Ints) -> Array:
     """One of the network's arrays at some of its cells."""
-    if name in ("antennas", "has_rssi"):
+    if name in ("antennas", "has_rssi", "level_mix"):
         return array
     return array.take(cells, axis=0 if name == "cells_m" else -1)
 
