@@ -75,7 +75,7 @@ def adapt_model(base: Model, support: Fingerprints) -> Adaptation:
     before_m = _errors_m(base, base.weigh(unlabelled).log_likelihood, support.xy_m)
 
     # The nearest offset is the default. Another, or no steps at all, must beat it by more than chance would.
-    nearest, *others = _nearest_offsets(base, support.xy_m)
+    nearest, *others = nearest_offsets(base, support.xy_m)
     folds = _Folds(base, support, np.arange(len(support.names)))
     suspects = _suspects(base, support, folds.log_likelihood(nearest))
     trusted = np.array([index for index, name in enumerate(support.names) if name not in suspects])
@@ -123,7 +123,7 @@ def _tuned(base: Model, offset: int | None, features: Floats, xy_m: Floats) -> S
     return base.parameters if offset is None else base.descend(base.start(offset), features, xy_m)
 
 
-def _nearest_offsets(base: Model, xy_m: Floats) -> list[int]:
+def nearest_offsets(base: Model, xy_m: Floats) -> list[int]:
     """The offsets of the bank whose points lie nearest to these, the nearest first."""
 
     def mismatch_m(points_m: Sequence[tuple[float, float]]) -> float:
