@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveFloat
 
 from edge.arrays import Array
 from edge.errors import UserError
@@ -34,6 +34,7 @@ class TrainSettings(Settings):
     scan: bool = True
     offsets: Literal["diffusion", "mlp", "none"] = "diffusion"
     inner_steps: NonNegativeInt = 5
+    inner_rate: PositiveFloat = 0.008  # of the paper recipe: the default one learns its own
     meta: MetaSettings
     generator: GeneratorSettings = GeneratorSettings()
 

@@ -1,5 +1,7 @@
 """The recipes by name, and training with one."""
 
+import logging
+import shutil
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -7,9 +9,15 @@ from edge.arrays import Array, Floats
 from edge.errors import UserError
 from edge.settings import validate_settings
 from trainer.default import recipe as default
+from trainer.meta.devices import choose_device, launched, process_group
 from trainer.model import TrainedModel, TrainSettings, check_model_folder, save_model
+from trainer.paper import recipe as paper
 from trainer.rounds import SiteData, read_site
 from trainer.scan import Scan
+
+log = logging.getLogger(__name__)
+
+CHECKPOINTS = ".checkpoints"
 
 
 class Recipe(Protocol):
@@ -27,7 +35,7 @@ class Recipe(Protocol):
         """The generator's Y (n, descriptor size) for support points (n, 2), given the deployed arrays."""
 
 
-RECIPES: dict[str, Recipe] = {"default": default}
+RECIPES: dict[str, Recipe] = {"default": default, "paper": paper}
 
 
 def recipe_settings(recipe: str = "default", **changes: Any) -> TrainSettings:
@@ -40,11 +48,32 @@ def recipe_settings(recipe: str = "default", **changes: Any) -> TrainSettings:
     return validate_settings(table, TrainSettings, "the training settings")
 
 
-def train(site: Path | str, out: Path | str, recipe: str = "default", **changes: Any) -> TrainedModel:
-    """Train on a site's folder, and save the model in `out`. Any of `TrainSettings` may be changed by keyword."""
+def train(
+    site: Path | str, out: Path | str, recipe: str = "default", *, resume: bool = True, **changes: Any
+) -> TrainedModel:
+    """Train on a site's folder, and save the model in `out`. Any of `TrainSettings` may be changed by keyword.
+
+    A run that was interrupted goes on from its checkpoint in `out`, if the data and the settings are the same.
+    Under torchrun, the processes share each iteration's tasks, and the first one saves.
+    """
+    (rank, processes), out = launched(), Path(out)
+    if processes > 1:
+        changes["meta"] = {"tasks": processes} | changes.get("meta", {})
     settings = recipe_settings(recipe, **changes)
-    check_model_folder(Path(out))
+    device = choose_device(settings.meta.device)
+    check_model_folder(out)
     data = read_site(site, RECIPES[recipe].EXTRACTOR, settings.rounds, scans=settings.scan)
-    model = RECIPES[recipe].fit(data, settings)
-    save_model(model, Path(out))
+    checkpoints = out / CHECKPOINTS / data.digest(settings.model_dump_json())
+    if rank == 0:
+        if not resume:
+            shutil.rmtree(checkpoints, ignore_errors=True)
+        elif checkpoints.parent.exists() and not checkpoints.exists():
+            log.warning("%s: its checkpoint is of other data or settings, so training starts anew", out)
+        checkpoints.mkdir(parents=True, exist_ok=True)
+    meta = settings.meta.model_copy(update={"checkpoints": checkpoints})
+    with process_group(device):
+        model = RECIPES[recipe].fit(data, settings.model_copy(update={"meta": meta}))
+    if rank == 0:
+        save_model(model, out)
+        shutil.rmtree(out / CHECKPOINTS)
     return model

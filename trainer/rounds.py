@@ -1,12 +1,13 @@
 """A site's rounds, read once into fingerprints and scans."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from edge.arrays import Floats
+from edge.arrays import Floats, Ints
 from edge.errors import UserError
 from edge.fingerprint.extractor import Extractor
 from edge.fingerprint.survey import EXTRACTORS, Fingerprints, find_cores, read_fingerprints
@@ -38,6 +39,22 @@ class SiteData:
         """(n, 2): every place that some round surveyed, once."""
         places_m: Floats = np.unique(np.vstack([each.prints.xy_m for each in self.rounds]).round(2), axis=0)
         return places_m
+
+    def parts(self, count: int, seed: int) -> list[Ints]:
+        """For each round, the part (points,) of each point, when the places are dealt at random into `count` parts."""
+        xy_m = [each.prints.xy_m for each in self.rounds]
+        place = np.unique(np.vstack(xy_m).round(1), axis=0, return_inverse=True)[1]
+        part = (np.random.default_rng(seed).permutation(place.max() + 1) % count)[place]
+        return np.split(part, np.cumsum([len(each) for each in xy_m])[:-1])
+
+    def digest(self, settings: str) -> str:
+        """A name for work on these data with these settings, to tell whether saved work can be taken up again."""
+        digest = hashlib.sha256((settings + self.site.model_dump_json()).encode())
+        for each in self.rounds:
+            digest.update(each.name.encode() + each.prints.xy_m.tobytes() + each.prints.features.tobytes())
+            if each.scan:
+                digest.update(each.scan.descriptors(each.prints.xy_m[:: len(each.prints.xy_m) // 32 + 1]).tobytes())
+        return digest.hexdigest()[:16]
 
 
 def read_site(folder: Path | str, extractor: str, rounds: Sequence[str] = (), *, scans: bool = True) -> SiteData:

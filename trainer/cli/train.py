@@ -2,11 +2,25 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 from edge.errors import missing_extra
+
+DeviceOption = Annotated[str, typer.Option(help="cpu, cuda or cuda:N. auto takes a GPU if there is one.")]
+ScanOption = Annotated[bool, typer.Option(help="Use the rounds' scans.")]
+_OWN = "the recipe's"
+
+
+def listed(text: str) -> list[str]:
+    """The items of an option that are separated by commas."""
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user gave."""
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def require_trainer(command: str) -> None:
@@ -20,14 +34,33 @@ def train(
     rounds: Annotated[str, typer.Option(help="Names, separated by commas.", show_default="all")] = "",
     recipe: Annotated[str, typer.Option(help="default, or paper.")] = "default",
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    scan: Annotated[bool, typer.Option(help="Use the rounds' scans.")] = True,
+    scan: ScanOption = True,
+    offsets: Annotated[
+        Literal["diffusion", "mlp", "none"] | None, typer.Option(help="Their generator.", show_default=_OWN)
+    ] = None,
+    iterations: Annotated[int | None, typer.Option(min=0, help="Of the outer loop.", show_default=_OWN)] = None,
+    tasks: Annotated[int | None, typer.Option(min=1, help="Per iteration.", show_default="one per process")] = None,
+    fold: Annotated[
+        int | None, typer.Option(min=1, max=4096, help="Of the generator; 1 is the paper's.", show_default=_OWN)
+    ] = None,
+    device: DeviceOption = "auto",
+    resume: Annotated[bool, typer.Option(help="Go on from the checkpoint of an interrupted run.")] = True,
 ) -> None:
-    """Learn a site from its rounds."""
+    """Learn a site from its rounds.
+
+    Example: trainer train my-site --out my-model
+
+    On two GPUs: torchrun --nproc-per-node 2 --no-python trainer train my-site --out my-model
+    """
     require_trainer("trainer train")
     from trainer import api
+    from trainer.meta.devices import launched
 
-    names = [name.strip() for name in rounds.split(",") if name.strip()]
-    spec = api.train(site, out, recipe, rounds=names, seed=seed, scan=scan).spec
+    changes = given(rounds=listed(rounds), seed=seed, scan=scan, offsets=offsets, generator=given(fold=fold))
+    meta = given(iterations=iterations, tasks=tasks, device=device)
+    spec = api.train(site, out, recipe, resume=resume, meta=meta, **changes).spec
+    if launched()[0] > 0:
+        return
     print(f"Wrote {out}. On points held out, the mean error is {spec.held_out_error_m:.2f} m", end=" ")
     print(f"(always answering the centre: {spec.centre_error_m:.2f} m{'; simulated' if spec.site.simulated else ''}).")
 

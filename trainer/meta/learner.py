@@ -35,6 +35,13 @@ class Task:
     query: Batch
     descriptors: Tensor | None
 
+    def to(self, device: torch.device) -> "Task":
+        """On a device. The generator moves the descriptors itself."""
+        support, query = (
+            Batch(*(part.to(device) for part in vars(each).values())) for each in (self.support, self.query)
+        )
+        return Task({name: array.to(device) for name, array in self.arrays.items()}, support, query, self.descriptors)
+
 
 class Learner(nn.Module):
     """Holds all that the outer loop learns: the shared initialization, the generator and perhaps the step sizes."""
@@ -68,13 +75,19 @@ class Learner(nn.Module):
 
     def adapt(self, task: Task, noise: torch.Generator) -> Tensor:
         """The parameters after the offset (eq. 7) and the inner steps (eq. 8), with gradients through both."""
-        parameters = self.initial()
-        if self.generator is not None:
-            parameters = parameters + self.generator(task.descriptors, noise)
+        return self.descend(self.start(task, noise), task, self.inner_steps)
+
+    def start(self, task: Task, noise: torch.Generator) -> Tensor:
+        """The initialization with the task's offset: eq. 7 and 12."""
+        offset: Tensor | float = 0.0 if self.generator is None else self.generator(task.descriptors, noise)
+        return self.initial() + offset
+
+    def descend(self, parameters: Tensor, task: Task, steps: int) -> Tensor:
+        """The parameters after this many inner steps."""
         support, arrays = task.support, task.arrays | {"step_size": self.step_size()}
         if count := len(support.xy_m):
             weight = support.xy_m.new_full((count,), 1 / max(count, self.full_support))
-            for _ in range(self.inner_steps):
+            for _ in range(steps):
                 labelled = support.features, support.heard, support.xy_m
                 parameters = inner_step(self.network, arrays, parameters, *labelled, weight)
         return parameters

@@ -1,0 +1,1 @@
+"""The `paper` recipe: EnvCoLoc as published. See docs/paper.md."""

@@ -1,0 +1,76 @@
+"""The paper recipe from end to end. The settings are those of section V-A3."""
+
+import numpy as np
+import torch
+
+from edge.arrays import Array, Floats
+from edge.errors import UserError
+from edge.model.bundle import Spec, ViewSpec
+from trainer.cells import floor_cells
+from trainer.meta import MetaSettings
+from trainer.model import TrainedModel, TrainSettings, site_arrays
+from trainer.paper.learner import CoordinateLearner
+from trainer.paper.tasks import Tasks
+from trainer.rounds import SiteData
+from trainer.scan import Scan
+
+EXTRACTOR = "amplitude"
+SETTINGS = TrainSettings(recipe="paper", meta=MetaSettings(iterations=1200))
+
+_VALIDATION_TASKS = 12
+_MEAN_OVER_SIGMA = np.sqrt(np.pi / 2)  # of the distance from the middle of a round Gaussian
+
+
+def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
+    """Tasks span the whole room, since a deployed locator is not told which part of it a device is in."""
+    floor_cells(data.site, data.places_m)  # a floor that cannot be used is refused before the training
+    learner = CoordinateLearner(Tasks(data, settings.seed), settings)
+    learner.fit()
+    return as_model(data, learner)
+
+
+def as_model(data: SiteData, learner: CoordinateLearner) -> TrainedModel:
+    """A trained learner, with a Gaussian as wide as its error on the held-out places."""
+    settings, tasks, cells = learner.settings, learner.tasks, floor_cells(data.site, data.places_m)
+    noise = torch.Generator().manual_seed(settings.seed)
+    with torch.no_grad():
+        misses_m = [
+            learner.locate(learner.adapt(task, noise), task) - task.query.xy_m
+            for task in tasks.validation(_VALIDATION_TASKS, np.random.default_rng(settings.seed))
+        ]
+    if not np.isfinite(error_m := torch.cat(misses_m).norm(dim=1).mean().item()):
+        raise UserError("the training settings", "the inner steps diverge on this site", "Lower `inner_rate`.")
+    features, _ = tasks.samples(held_out=False)
+    spec = Spec(
+        site=data.site,
+        recipe=settings.recipe,
+        extractor="amplitude",
+        network="coordinates",
+        cores=data.cores,
+        anchors=data.rounds[-1].prints.anchors.macs,
+        views=(ViewSpec(usable=np.isfinite(features).any(axis=(0, 2)).tolist()),),
+        cell_m=cells.size_m,
+        inside_cells=cells.inside,
+        inner_steps=settings.inner_steps,
+        held_out_error_m=round(error_m, 3),
+        centre_error_m=round(float(np.linalg.norm(data.places_m - data.places_m.mean(axis=0), axis=1).mean()), 3),
+    )
+    own = tasks.scaling | {
+        "initial": learner.theta.detach().numpy(),
+        "step_size": learner.step_size().numpy(),
+        "sigma_m": np.array([max(error_m / _MEAN_OVER_SIGMA, cells.size_m)]),
+    }
+    arrays = site_arrays(data, cells) | {f"0/{name}": array for name, array in own.items()}
+    view = data.extractor.views[0]
+    metrics = {"meta_loss": {view: learner.losses}, "validation_loss": {view: learner.validation_losses.tolist()}}
+    return TrainedModel.of(data, settings, spec, arrays, [learner.generator], {}, metrics)
+
+
+def deployed_arrays(model: TrainedModel, scan: Scan | None) -> dict[str, Array]:
+    """A scan reaches this network only through the generator."""
+    return model.arrays
+
+
+def condition(model: TrainedModel, arrays: dict[str, Array], scan: Scan, xy_m: Floats) -> Floats:
+    """Y of section III: for each support point (n, 2), the material proportions of all its links."""
+    return scan.descriptors(xy_m).reshape(len(xy_m), -1)
