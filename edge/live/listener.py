@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 
 from edge.capture.reader import CaptureReader
+from edge.capture.settings import CaptureSettings
 from edge.capture.status import Problem
 from edge.errors import UserError
 from edge.live.handle import Live
-from edge.live.pace import Governor
+from edge.live.pace import Governor, Thinner
 from edge.live.problems import anchor_missing
 from edge.live.setup import Setup
 from edge.live.source import Tick
@@ -19,13 +20,15 @@ from edge.tracking.events import Event
 _TICK_S = 0.01
 _IDLE_TICK_S = 0.025
 _ANCHOR_LOST_S = 10.0
+# After a stall only the newest datagrams are used: these bound a tick's time and memory.
+_MAX_AGE_S, _MAX_DATAGRAMS = 0.5, 400
 
 
 class Listener:
     def __init__(self, live: Live) -> None:
         self._live, self._governor = live, Governor()
         self._site, self._settings = live.setup.site, live.setup.box.capture
-        self._reader = CaptureReader(self._settings, clock=time.monotonic)
+        self._reader = _reader(self._settings)
         self._problem: Problem | None = None
         self._assemblers: dict[str, FrameAssembler] = {}
         self._anchors_heard_s: dict[int, float] = {}
@@ -54,7 +57,11 @@ class Listener:
     def _frames(self, batch: dict[str, Packets]) -> dict[str, Frames]:
         if batch:
             self._live.offer(batch)
-        heard = {name: each.push(batch[name]) for name, each in self._assemblers.items() if name in batch}
+        heard = {
+            name: assembler.push(self._thinner.thinned(batch[name], self.pace, self._full_rate_hz))
+            for name, assembler in self._assemblers.items()
+            if name in batch
+        }
         now_s = time.monotonic()
         for mac, heard_s in self._anchors_heard_s.items():
             if now_s - heard_s > 1 and any(mac in frames.mac for frames in heard.values()):
@@ -68,7 +75,7 @@ class Listener:
         site, self._problem = setup.site, None
         if setup.box.capture != self._settings:
             try:
-                reader = CaptureReader(setup.box.capture, clock=time.monotonic)
+                reader = _reader(setup.box.capture)
                 reader.dropped = self._reader.dropped
                 self._reader.close()
                 self._reader, self._settings = reader, setup.box.capture
@@ -79,6 +86,8 @@ class Listener:
         self._anchors_heard_s = {
             anchor.mac: self._anchors_heard_s.get(anchor.mac, time.monotonic()) for anchor in site.anchors.values()
         }
+        self._thinner = Thinner(device.mac for device in site.devices.values())
+        self._full_rate_hz = setup.box.locator.position_rate_hz
         self._site, self._reader.macs = site, site.macs
 
     def reception(self) -> Reception:
@@ -100,3 +109,7 @@ class Listener:
 
     def close(self) -> None:
         self._reader.close()
+
+
+def _reader(settings: CaptureSettings) -> CaptureReader:
+    return CaptureReader(settings, clock=time.monotonic, max_age_s=_MAX_AGE_S, max_rows=_MAX_DATAGRAMS)

@@ -1,10 +1,19 @@
 """Slows the locator when it cannot keep up, so that its positions get fewer and not later."""
 
+from collections.abc import Iterable
+
+import numpy as np
+
+from edge.nexmon import Packets
+
 _JUDGE_EVERY_S = 0.25
 # Larger batches are cheaper, so a full loop alone is no overload. Ticks that grow this long are.
 _SLOW_TICK_S, _QUICK_TICK_S = 0.016, 0.011
 _SLOWER, _FASTER = 0.85, 1.05
 _LEAST_PACE = 1 / 6
+# Frames let through for each position, near the full pace and at the least.
+_MOST_FRAMES, _LEAST_FRAMES = 3.3, 1.5
+_SAME_FRAME_S = 0.02
 
 
 class Governor:
@@ -29,3 +38,27 @@ class Governor:
         elif usual_s < _QUICK_TICK_S:
             self.pace = min(self.pace * _FASTER, 1.0)
         self._work_s, self._since_s = [], now_s
+
+
+class Thinner:
+    """Gives up frames before they are decoded, evenly over the devices. Describing them costs as much as locating.
+
+    A frame that is let through is let through at every receiver, and so is all that is not a device's.
+    """
+
+    def __init__(self, macs: Iterable[int]) -> None:
+        self._macs = np.array([*sorted(macs), 2**63], np.uint64)  # so that every search ends on an entry
+        self._taken_s, self._due_s = np.full((2, len(self._macs)), -np.inf)
+
+    def thinned(self, packets: Packets, pace: float, full_rate_hz: float) -> Packets:
+        if pace >= 1:
+            return packets
+        gap_s = 1 / (pace * full_rate_hz * max(_MOST_FRAMES * pace, _LEAST_FRAMES))
+        mac, time_s = packets.mac, packets.time_s
+        device = self._macs.searchsorted(mac)
+        known = self._macs[device] == mac
+        due = known & (time_s >= np.maximum(self._due_s[device], self._taken_s[device] + _SAME_FRAME_S))
+        taken = device[due]
+        self._taken_s[taken] = time_s[due]
+        self._due_s[taken] = np.maximum(self._due_s[taken] + gap_s, time_s[due] + gap_s / 2)
+        return packets.where(~known | (abs(time_s - self._taken_s[device]) < _SAME_FRAME_S))
