@@ -2,6 +2,7 @@
 
 from edge.cli.shell import new_app, run_app
 from trainer.cli.demo import demo
+from trainer.cli.evaluate import evaluate
 from trainer.cli.scan import scan
 from trainer.cli.simulate import simulate
 from trainer.cli.train import export, train
@@ -9,6 +10,7 @@ from trainer.cli.train import export, train
 app = new_app("Learn a site and make a bundle for its edge box. Start with: trainer simulate my-site")
 app.command()(train)
 app.command()(export)
+app.command()(evaluate)
 app.command()(scan)
 app.command()(simulate)
 app.command()(demo)

@@ -1,0 +1,61 @@
+"""`trainer evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from edge.cli.options import JsonOption
+from trainer.cli.train import DeviceOption, ScanOption, given, listed, require_trainer
+
+_METHODS = (
+    "all, or some of centre, centroid, ri, knn, knn-tuned, transloc, confi, metaloc, noenv, nodiff, envcoloc, "
+    "envcoloc-bundle, default."
+)
+
+
+def evaluate(
+    site: Annotated[Path, typer.Argument(help="A folder with site.toml and rounds/.")],
+    out: Annotated[Path, typer.Option(help="A folder for the report and the results.")],
+    rounds: Annotated[str, typer.Option(help="To train on.", show_default="all but the target")] = "",
+    target: Annotated[str, typer.Option(help="The round to adapt and test on.", show_default="the last")] = "",
+    methods: Annotated[str, typer.Option(help=_METHODS)] = "default,centre",
+    protocol: Annotated[
+        Literal["whole-room", "sub-region", "both"], typer.Option(help="Where a task's points lie.")
+    ] = "whole-room",
+    support: Annotated[str, typer.Option(help="Numbers of support points.", show_default="0,10")] = "",
+    queries: Annotated[
+        int | None, typer.Option(min=1, help="Per task.", show_default="all; 20 of a sub-region")
+    ] = None,
+    seeds: Annotated[str, typer.Option(help="Each draws its own tasks.", show_default="0,1,2")] = "",
+    draws: Annotated[int, typer.Option(min=1, help="Tasks for each seed and support size.")] = 10,
+    retrain: Annotated[bool, typer.Option("--retrain", help="Train anew for each seed, not once.")] = False,
+    folds: Annotated[
+        int | None, typer.Option(min=1, help="Test on places that no round trained on.", show_default="5 for one round")
+    ] = None,
+    iterations: Annotated[
+        int | None, typer.Option(min=0, help="Of the outer loop.", show_default="the recipe's")
+    ] = None,
+    scan: ScanOption = True,
+    device: DeviceOption = "auto",
+    resume: Annotated[bool, typer.Option("--resume", help="Keep the methods that an earlier run finished.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure how accurate a site is and where it is weak, or compare methods. Lists are separated by commas.
+
+    Example: trainer evaluate my-site --out my-report
+
+    The paper's: trainer evaluate my-site --out tables --methods all --protocol both --support 1,5,10,30 --queries 20
+    """
+    require_trainer("trainer evaluate")
+    import json
+
+    from trainer import api
+    from trainer.evaluate.wording import in_words
+
+    lists = {"rounds": rounds, "methods": methods, "support": support, "seeds": seeds}
+    options = given(target=target, queries=queries, draws=draws, retrain=retrain, folds=folds, iterations=iterations)
+    options |= {name: listed(text) for name, text in lists.items()}
+    protocols = ["whole-room", "sub-region"] if protocol == "both" else [protocol]
+    results = api.evaluate(site, out, resume=resume, protocols=protocols, scan=scan, device=device, **options)
+    print(json.dumps(results.as_json()) if as_json else f"{in_words(results)}\nThe report is {out / 'report.html'}")

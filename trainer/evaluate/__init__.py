@@ -1,0 +1,6 @@
+"""Compares methods on points that none of them was trained on. See docs/evaluation.md."""
+
+from trainer.evaluate.results import Results
+from trainer.evaluate.run import evaluate
+
+__all__ = ["Results", "evaluate"]

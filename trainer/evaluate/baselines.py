@@ -1,0 +1,157 @@
+"""The methods that EnvCoLoc is compared with (section V-A3).
+
+ConFi and TransLoc are rebuilt from that section's few lines on each, not from their own papers or code.
+"""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edge.arrays import Floats, Ints
+from edge.networks import NETWORKS
+from edge.networks.coordinates import last_hidden, positions_m, standardized
+from trainer.cells import distances_m
+from trainer.meta import Batch
+from trainer.paper.learner import random_parameters
+from trainer.paper.tasks import Points, Tasks
+
+_NEIGHBOURS = (1, 2, 3, 5, 8, 12, 20)
+_FLOOR_DB = -120.0  # for guard tones, which are zero
+_EPOCHS, _BATCH = 150, 256
+_FINE_TUNING_STEPS = 20
+_ALIGNMENT_WEIGHT = 0.1
+
+
+def knn(known: Floats, known_m: Floats, features: Floats, count: int) -> Floats:
+    """(n, 2): the mean place of the `count` nearest fingerprints. With all of them, that is their centroid."""
+    nearest = np.argsort(_apart(features, known), axis=1)[:, :count]
+    mean_m: Floats = known_m[nearest].mean(axis=1)
+    return mean_m
+
+
+class TunedKnn:
+    """Weighted, over the training rounds and the support points.
+
+    K, and amplitudes or decibels, are chosen by leaving out each training round in turn, or each point of a single one.
+    """
+
+    def __init__(self, rounds: list[Points]) -> None:
+        self._known, self._xy_m = (
+            np.vstack([each.features for each in rounds]),
+            np.vstack([each.xy_m for each in rounds]),
+        )
+        group = np.repeat(np.arange(len(rounds)), [len(each.xy_m) for each in rounds])
+        group = group if len(rounds) > 1 else np.arange(len(group))
+        errors_m = {}
+        for decibels in (False, True):
+            apart = np.where(group[:, None] == group, np.inf, _apart(self._known, self._known, decibels=decibels))
+            for count in _NEIGHBOURS:
+                misses_m = _weighted(apart, self._xy_m, count) - self._xy_m
+                errors_m[decibels, count] = np.linalg.norm(misses_m, axis=1).mean()
+        self.decibels, self.count = min(errors_m, key=errors_m.__getitem__)
+
+    def locate(self, target: Points, support: Ints, query: Ints) -> Floats:
+        known, xy_m = np.vstack([self._known, target.features[support]]), np.vstack([self._xy_m, target.xy_m[support]])
+        return _weighted(_apart(target.features[query], known, decibels=self.decibels), xy_m, self.count)
+
+
+class ConFi:
+    """A CNN over the tones that scores the surveyed places, and answers their weighted mean. It does not adapt."""
+
+    def __init__(self, tasks: Tasks, seed: int) -> None:
+        features, xy_m = tasks.samples(held_out=False)
+        places_m, classes = np.unique(xy_m.round(1), axis=0, return_inverse=True)
+        self._arrays, self._places_m = tasks.arrays, torch.tensor(places_m, dtype=torch.float32)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            layers = [nn.Conv1d(inputs, 16, 5, stride=2, padding=2) for inputs in (features.shape[1], 16, 16)]
+            self._net = nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU())), nn.Flatten())
+            self._net.extend([nn.Linear(2 * features.shape[2], 128), nn.ReLU(), nn.Linear(128, len(places_m))])
+        known, wanted = Batch.of(features, xy_m), torch.tensor(classes)
+        inputs = standardized(self._arrays, known.features, known.heard)
+
+        def loss(rows: Tensor) -> Tensor:
+            return nn.functional.cross_entropy(self._net(inputs[rows]), wanted[rows])
+
+        _pretrain(self._net, loss, self._positions_m, tasks, seed)
+
+    @torch.no_grad()
+    def locate(self, target: Points, support: Ints, query: Ints) -> Floats:
+        return self._positions_m(Batch.of(target.features[query], target.xy_m[query])).numpy()
+
+    def _positions_m(self, batch: Batch) -> Tensor:
+        scores: Tensor = self._net(standardized(self._arrays, batch.features, batch.heard))
+        return scores.softmax(dim=1) @ self._places_m
+
+
+class TransLoc(nn.Module):
+    """The paper's network, trained on the earlier rounds and then fine-tuned on the support points.
+
+    Fine-tuning also draws each support point's last hidden layer towards that of the nearest earlier sample, which
+    makes that layer the feature space that the old and the new room share.
+    """
+
+    def __init__(self, tasks: Tasks, seed: int, step_size: float) -> None:
+        super().__init__()
+        self._arrays, self._network, self._step_size = tasks.arrays, NETWORKS["coordinates"], step_size
+        self.theta = nn.Parameter(random_parameters(tasks.arrays["input_mean"].numel(), seed))
+        self._known = Batch.of(*tasks.samples(held_out=False))
+
+        def loss(rows: Tensor) -> Tensor:
+            return self._loss(self.theta, Batch(*(part[rows] for part in vars(self._known).values())))
+
+        _pretrain(self, loss, lambda batch: self._apply_to(positions_m, self.theta, batch), tasks, seed)
+        with torch.no_grad():
+            self._known_hidden = self._apply_to(last_hidden, self.theta, self._known)
+
+    def locate(self, target: Points, support: Ints, query: Ints) -> Floats:
+        task, theta = target.task(self._arrays, support, query), self.theta.detach().clone().requires_grad_()
+        earlier = self._known_hidden[torch.cdist(task.support.xy_m, self._known.xy_m).argmin(dim=1)]
+        optimizer = torch.optim.SGD([theta], self._step_size)
+        for _ in range(_FINE_TUNING_STEPS if len(support) else 0):
+            optimizer.zero_grad()
+            apart = nn.functional.mse_loss(self._apply_to(last_hidden, theta, task.support), earlier)
+            (self._loss(theta, task.support) + _ALIGNMENT_WEIGHT * apart).backward()
+            nn.utils.clip_grad_norm_(theta, 5.0)  # this network was not trained to bear steps of this size
+            optimizer.step()
+        return self._apply_to(positions_m, theta.detach(), task.query).numpy()
+
+    def _loss(self, theta: Tensor, batch: Batch) -> Tensor:
+        return self._network.support_loss(self._arrays, theta, batch.features, batch.heard, batch.xy_m).mean()
+
+    def _apply_to(self, function: Callable[..., Tensor], theta: Tensor, batch: Batch) -> Tensor:
+        return function(self._arrays | self._network.prepare(self._arrays, theta), batch.features, batch.heard)
+
+
+def _pretrain(
+    net: nn.Module, loss: Callable[[Tensor], Tensor], locate: Callable[[Batch], Tensor], tasks: Tasks, seed: int
+) -> None:
+    """Adam on the training samples' rows. The epoch that located the held-out places best is kept."""
+    held_out, count = Batch.of(*tasks.samples(held_out=True)), len(tasks.samples(held_out=False)[1])
+    optimizer, rng = torch.optim.Adam(net.parameters(), fused=True), torch.Generator().manual_seed(seed)
+    least_m, best = np.inf, net.state_dict()
+    for _ in range(_EPOCHS):
+        for rows in torch.randperm(count, generator=rng).split(_BATCH):
+            optimizer.zero_grad()
+            loss(rows).backward()
+            optimizer.step()
+        with torch.no_grad():
+            if (error_m := (locate(held_out) - held_out.xy_m).norm(dim=1).mean().item()) < least_m:
+                least_m, best = error_m, copy.deepcopy(net.state_dict())
+    net.load_state_dict(best)
+
+
+def _apart(features: Floats, known: Floats, *, decibels: bool = False) -> Floats:
+    """(n, m) Euclidean distances between fingerprints. A receiver that heard nothing counts as silence."""
+    flat = [np.nan_to_num(each).reshape(len(each), -1).astype(np.float64) for each in (features, known)]
+    return distances_m(*(20 * np.log10(each + 10 ** (_FLOOR_DB / 20)) if decibels else each for each in flat))
+
+
+def _weighted(apart: Floats, xy_m: Floats, count: int) -> Floats:
+    nearest = np.argsort(apart, axis=1)[:, :count]
+    weights = 1 / (np.take_along_axis(apart, nearest, axis=1) + 1e-12)
+    mean_m: Floats = (weights[..., None] * xy_m[nearest]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
+    return mean_m

@@ -1,0 +1,188 @@
+"""The methods by name. Each is trained once, and then answers any number of splits."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from edge.arrays import Floats, Ints
+from edge.errors import UserError
+from edge.model.adapt import nearest_offsets
+from edge.model.align import align
+from edge.model.model import Model
+from trainer.deploy import deploy
+from trainer.evaluate.baselines import ConFi, TransLoc, TunedKnn, knn
+from trainer.evaluate.plan import Plan, Split
+from trainer.evaluate.theory import adaptation_curves, measure_theory
+from trainer.model import TrainedModel, TrainSettings
+from trainer.paper.learner import CoordinateLearner
+from trainer.paper.recipe import as_model
+from trainer.paper.tasks import QUERIES, Points, TaskProtocol, Tasks
+from trainer.recipes import RECIPES, recipe_settings
+from trainer.rounds import Round, SiteData
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`locate` gives a split's positions (queries, 2). `notes` is what the report shows of the training."""
+
+    locate: Callable[[Split], Floats]
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+class Workshop:
+    """What the methods may train on, and the target round. A model that two methods or protocols share is kept."""
+
+    def __init__(self, data: SiteData, target: Round, plan: Plan, seed: int) -> None:
+        self.data, self.target, self.plan, self.seed = data, target, plan, seed
+        self._kept: dict[object, tuple[Any, dict[str, float]]] = {}
+
+    @cached_property
+    def points(self) -> Points:
+        return Points.of(self.target)
+
+    def settings(self, recipe: str, **changes: Any) -> TrainSettings:
+        meta: dict[str, Any] = {"device": self.plan.device}
+        meta |= {} if self.plan.iterations is None else {"iterations": self.plan.iterations}
+        return recipe_settings(recipe, seed=self.seed, meta=meta, **changes)
+
+    def tasks(self, protocol: TaskProtocol = "whole-room", *, scans: bool = False) -> Tasks:
+        rounds = tuple(each if scans else replace(each, scan=None) for each in self.data.rounds)
+        return Tasks(replace(self.data, rounds=rounds), self.seed, protocol, self.plan.queries or QUERIES)
+
+    def once(self, key: object, train: Callable[[], Any]) -> tuple[Any, dict[str, float]]:
+        """What `train` gives, and how long it took."""
+        if key not in self._kept:
+            cpu_s, wall_s, trained = time.process_time(), time.monotonic(), train()
+            self._kept[key] = trained, {"cpu_s": time.process_time() - cpu_s, "wall_s": time.monotonic() - wall_s}
+        return self._kept[key]
+
+    def learner(
+        self, protocol: TaskProtocol, offsets: str, *, scans: bool
+    ) -> tuple[CoordinateLearner, dict[str, float]]:
+        scans = scans and any(each.scan for each in self.data.rounds)
+
+        def train() -> CoordinateLearner:
+            learner = CoordinateLearner(self.tasks(protocol, scans=scans), self.settings("paper", offsets=offsets))
+            learner.fit()
+            return learner
+
+        return self.once((protocol, offsets, scans), train)
+
+
+def _centre(shop: Workshop, protocol: TaskProtocol) -> Trained:
+    centre_m = shop.data.places_m.mean(axis=0)
+    return Trained(lambda split: np.tile(centre_m, (len(split.query), 1)))
+
+
+def _centroid(shop: Workshop, protocol: TaskProtocol) -> Trained:
+    return Trained(lambda split: np.tile(shop.target.prints.xy_m[split.support].mean(axis=0), (len(split.query), 1)))
+
+
+def _knn(shop: Workshop, protocol: TaskProtocol) -> Trained:
+    features, xy_m = shop.points.features, shop.points.xy_m
+    return Trained(lambda s: knn(features[s.support], xy_m[s.support], features[s.query], len(s.support)))
+
+
+def _baseline(
+    build: Callable[[Workshop], TunedKnn | ConFi | TransLoc], shop: Workshop, protocol: TaskProtocol
+) -> Trained:
+    baseline, times = shop.once(build, lambda: build(shop))
+    return Trained(lambda split: baseline.locate(shop.points, split.support, split.query), times)
+
+
+def _adapting(learner: CoordinateLearner, points: Points, protocol: TaskProtocol, notes: dict[str, Any]) -> Trained:
+    """Eq. 12 and 13, with the exact descriptors of the support points."""
+    points = points if learner.tasks.descriptor_size else replace(points, descriptors=None)
+
+    @torch.no_grad()
+    def locate(split: Split) -> Floats:
+        task = points.task(learner.tasks.arrays, split.support, split.query)
+        noise = torch.Generator().manual_seed(int(np.random.default_rng([split.seed, split.draw]).integers(2**62)))
+        return learner.locate(learner.adapt(task, noise), task).numpy()
+
+    return Trained(locate, notes | {"adaptation": adaptation_curves(learner, points)})
+
+
+def _random(shop: Workshop, protocol: TaskProtocol) -> Trained:
+    learner = CoordinateLearner(shop.tasks(protocol), shop.settings("paper", offsets="none"))
+    return _adapting(learner, shop.points, protocol, {})
+
+
+def _meta_learned(shop: Workshop, protocol: TaskProtocol, *, offsets: str, scans: bool) -> Trained:
+    learner, times = shop.learner(protocol, offsets, scans=scans)
+    notes: dict[str, Any] = {"training_loss": learner.losses, "validation_loss": learner.validation_losses.tolist()}
+    if scans and (theory := measure_theory(learner, shop.points)):
+        notes["theory"] = theory
+    return _adapting(learner, shop.points, protocol, notes | times)
+
+
+def _on_the_box(trained: TrainedModel, target: Round) -> Callable[[Split], Floats]:
+    """As `trainer export --scan`, `edge adapt` and `edge locate` go, but for the checks that adaptation runs."""
+    base, prints = Model(deploy(trained, target.scan if trained.descriptor_size else None), "torch"), target.prints
+
+    def aligned(rows: Ints, xy_m: Floats | None) -> Floats:
+        return base.extractor.rotated(prints.features, align(base, prints.features[rows], prints.anchors, xy_m))
+
+    def locate(split: Split) -> Floats:
+        model, xy_m = base, prints.xy_m[split.support]
+        features = aligned(split.support, xy_m) if len(xy_m) else aligned(split.query, None)
+        if len(xy_m):
+            model = base.adapted(
+                base.descend(base.start(nearest_offsets(base, xy_m)[0]), features[split.support], xy_m)
+            )
+        return model.estimate(model.weigh(features[split.query])).xy_m
+
+    return locate
+
+
+def _paper_bundle(shop: Workshop, protocol: TaskProtocol) -> Trained:
+    learner, _ = shop.learner(protocol, "diffusion", scans=True)
+    return Trained(_on_the_box(as_model(shop.data, learner), shop.target))
+
+
+def _default(shop: Workshop, protocol: TaskProtocol) -> Trained:
+    model, times = shop.once("default", lambda: RECIPES["default"].fit(shop.data, shop.settings("default")))
+    return Trained(_on_the_box(model, shop.target), times)
+
+
+@dataclass(frozen=True)
+class Method:
+    """`extractor` is None for a method that uses no features."""
+
+    label: str
+    train: Callable[[Workshop, TaskProtocol], Trained]
+    extractor: str | None = "amplitude"
+    least_support: int = 0
+
+
+METHODS = {
+    "centre": Method("Centre of the survey", _centre, None),
+    "centroid": Method("Support centroid", _centroid, None, 1),
+    "ri": Method("RI", _random),
+    "knn": Method("KNN, as published", _knn, least_support=1),
+    "knn-tuned": Method("KNN, tuned", partial(_baseline, lambda shop: TunedKnn(shop.tasks().rounds))),
+    "transloc": Method(
+        "TransLoc, rebuilt",
+        partial(_baseline, lambda shop: TransLoc(shop.tasks(), shop.seed, shop.settings("paper").inner_rate)),
+    ),
+    "confi": Method("ConFi, rebuilt", partial(_baseline, lambda shop: ConFi(shop.tasks(), shop.seed))),
+    "metaloc": Method("MetaLoc (NDNE)", partial(_meta_learned, offsets="none", scans=False)),
+    "noenv": Method("NoEnv", partial(_meta_learned, offsets="diffusion", scans=False)),
+    "nodiff": Method("NoDiff", partial(_meta_learned, offsets="mlp", scans=True)),
+    "envcoloc": Method("EnvCoLoc", partial(_meta_learned, offsets="diffusion", scans=True)),
+    "envcoloc-bundle": Method("EnvCoLoc, bundle", _paper_bundle),
+    "default": Method("Default recipe", _default, RECIPES["default"].EXTRACTOR),
+}
+
+
+def choose_methods(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Their keys in the order of the tables. `all` is every one, and `ndne` the ablation's name for MetaLoc."""
+    wanted = {"metaloc" if name.lower() == "ndne" else name.lower() for name in names}
+    if unknown := sorted(wanted - {"all", *METHODS}):
+        raise UserError("--methods", f"there is no method {unknown[0]!r}", f"Choose from all, {', '.join(METHODS)}.")
+    return tuple(name for name in METHODS if wanted & {name, "all"})
