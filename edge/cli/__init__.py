@@ -7,6 +7,7 @@ from edge.cli.capture import capture, extraction, keys
 from edge.cli.doctor import doctor
 from edge.cli.init import init
 from edge.cli.inspect import inspect
+from edge.cli.link import link
 from edge.cli.locate import locate
 from edge.cli.model import adapt, install, rollback
 from edge.cli.provision import playbooks, steps
@@ -25,6 +26,7 @@ app.command()(adapt)
 app.command()(rollback)
 app.command()(locate)
 app.command()(run)
+app.command()(link)
 app.command()(capture)
 app.command()(doctor)
 app.command()(keys)

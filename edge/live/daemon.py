@@ -11,7 +11,6 @@ from pathlib import Path
 from edge.capture.status import Problem
 from edge.live.alignment import AlignmentSaver
 from edge.live.handle import Live
-from edge.live.http import WebServer
 from edge.live.listener import Listener
 from edge.live.outlet import Outlet
 from edge.live.problems import locator_problems
@@ -25,6 +24,7 @@ from edge.site import load_recording
 from edge.systemd import Watchdog, notify
 from edge.tracking.events import Event, Health, Position
 from edge.tracking.locator import Locator
+from edge.web.server import WebServer
 
 log = logging.getLogger(__name__)
 

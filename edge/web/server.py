@@ -2,17 +2,14 @@
 
 import asyncio
 import logging
+import sys
 import threading
-from typing import TYPE_CHECKING
 
 from edge.box import WebSettings
-from edge.capture.settings import is_local
 from edge.capture.status import Problem
 from edge.errors import UserError
 from edge.live.handle import Live
-
-if TYPE_CHECKING:
-    from aiohttp import web
+from edge.web.link import address, invitation, is_loopback, read_token
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +44,7 @@ class WebServer:
                 self.problem = None
                 await self._until_changed(settings)
             except (UserError, OSError) as error:
-                if isinstance(error, OSError):
+                if isinstance(error, OSError) and not error.filename:
                     fix = "Stop what uses that port, or change [web] in edge.toml."
                     error = UserError(f"{settings.listen}:{settings.port}", f"cannot serve: {error.strerror}", fix)
                 self.problem = Problem.of("no_web", error)
@@ -61,30 +58,20 @@ class WebServer:
     async def _serve(self, settings: WebSettings) -> None:
         from aiohttp import web  # slow to import, so the daemon is ready before
 
-        runner = web.AppRunner(new_app(self._live, settings), access_log=None, shutdown_timeout=0.5)
+        from edge.web.app import new_runner
+
+        token = read_token(settings, self._live.state)
+        runner = new_runner(self._live, token, on_loopback=is_loopback(settings.listen))
         await runner.setup()
         try:
             await web.TCPSite(runner, settings.listen, settings.port).start()
-            self.problem = None
-            host = f"[{settings.listen}]" if ":" in settings.listen else settings.listen
-            log.info("Serving http://%s:%d/", host, runner.addresses[0][1])
+            self.problem, port = None, runner.addresses[0][1]
+            log.info("Serving %s", address(settings.listen, port))
+            if token and not is_loopback(settings.listen):
+                if sys.stderr.isatty():  # anything else may be a log
+                    print(invitation(settings.listen, port, token), file=sys.stderr)
+                else:
+                    log.info("The page needs its token: `edge link` shows the link and a QR code.")
             await self._until_changed(settings)
         finally:
             await runner.cleanup()
-
-
-def new_app(live: Live, settings: WebSettings) -> "web.Application":
-    from aiohttp import web
-
-    from edge.live.metrics import CONTENT_TYPE, Metrics
-
-    if settings.listen not in ("localhost", "::1") and not is_local(f"tcp://{settings.listen}:1"):
-        raise UserError(settings.listen, "this address is not loopback", "Set `listen` under [web] to 127.0.0.1.")
-    metrics = Metrics(live)
-
-    async def get_metrics(_: web.Request) -> web.Response:
-        return web.Response(body=metrics.text(), headers={"Content-Type": CONTENT_TYPE})
-
-    app = web.Application()
-    app.router.add_get("/metrics", get_metrics)
-    return app

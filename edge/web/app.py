@@ -1,0 +1,44 @@
+"""Puts the routes together, behind the guard."""
+
+import logging
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from edge.live.handle import Live
+from edge.live.metrics import CONTENT_TYPE, Metrics
+from edge.web.editing import Editor
+from edge.web.guard import add_headers, guard
+from edge.web.jobs import Jobs
+from edge.web.messages import tell_mistakes
+from edge.web.plan import FloorPlan
+from edge.web.surveying import SurveyDesk
+from edge.web.views import Views
+
+_STATIC = Path(__file__).with_name("static")
+_MAX_REQUEST_BYTES = 64 * 1024
+
+log = logging.getLogger(__name__)
+# The report of a malformed request quotes it, and so perhaps the token.
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
+
+def new_runner(live: Live, token: str | None, *, on_loopback: bool) -> web.AppRunner:
+    metrics, jobs, plan = Metrics(live), Jobs(live.state), FloorPlan(live.state)
+
+    async def get_page(_: web.Request) -> web.FileResponse:
+        return web.FileResponse(_STATIC / "index.html")
+
+    async def get_metrics(_: web.Request) -> web.Response:
+        return web.Response(body=metrics.text(), headers={"Content-Type": CONTENT_TYPE})
+
+    app = web.Application(
+        middlewares=[guard(token, on_loopback=on_loopback), tell_mistakes], client_max_size=_MAX_REQUEST_BYTES
+    )
+    app.on_response_prepare.append(add_headers)
+    app.on_cleanup.append(jobs.close)
+    app.add_routes([web.get("/", get_page), web.static("/static", _STATIC), web.get("/metrics", get_metrics)])
+    for part in (Views(live, jobs, plan), Editor(live), SurveyDesk(live), jobs, plan):
+        app.add_routes(part.routes())
+    return web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.5)
