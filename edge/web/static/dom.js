@@ -1,0 +1,59 @@
+// Small helpers for elements. Text only ever goes in as text: nothing here parses markup.
+
+export const $ = (id) => document.getElementById(id);
+
+function filled(element, attributes, children) {
+  setAttributes(element, attributes);
+  element.append(...children);
+  return element;
+}
+
+export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export function setAttributes(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+}
+
+/** Shows `words`, with what stands between backticks as code. The same words are not set, or read aloud, twice. */
+export function say(element, words) {
+  if (element.dataset.said === words) return;
+  element.dataset.said = words;
+  element.replaceChildren(...words.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part)));
+}
+
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+export function button(label, onclick, attributes = {}) {
+  return Object.assign(html("button", { type: "button", ...attributes }, label), { onclick });
+}
+
+/** A row of a list: a name over a remark, and what follows them. */
+export function row(name, remark, ...after) {
+  return html("li", {}, html("div", {}, html("b", {}, name), html("p", { class: "hint" }, remark)), ...after);
+}
+
+/**
+ * Returns a function that shows a list of items in `parent`. `make(item)` gives `[element, update]` once for each key.
+ * Elements stay where they first appeared, so that none loses the focus or moves from under a finger.
+ */
+export function keyedList(parent, keyOf, make) {
+  const made = new Map();
+  return (items) => {
+    const keys = new Set(items.map(keyOf));
+    for (const [key, [element]] of made) {
+      if (!keys.has(key) && made.delete(key)) element.remove();
+    }
+    for (const item of items) {
+      const key = keyOf(item);
+      if (!made.has(key)) parent.append(made.set(key, make(item)).get(key)[0]);
+      made.get(key)[1]?.(item);
+    }
+  };
+}
+
+export const byName = (item) => item.name;

@@ -1,0 +1,172 @@
+// The Survey view: choosing a survey, and walking its points. The box keeps the survey, so a reload loses nothing.
+
+import { ask, attempt, box, on, showMistake } from "./api.js";
+import { $, setText, svg } from "./dom.js";
+import { nearest, rounded } from "./geometry.js";
+import { setTool } from "./gestures.js";
+import { adapt, showModel, train } from "./model.js";
+import { frameFloor } from "./scenery.js";
+import { giveUp, isRecording, record, showFrames } from "./take.js";
+import { pin, reveal } from "./viewport.js";
+import { Mistake, numberIn, place } from "./words.js";
+
+let desk = null; // the box's answer to GET survey
+let chosen = null; // the name of a point, or another place, that the user prefers to the next
+let outcome = null; // of the latest attempt
+let lastSaved = null;
+
+const pointNamed = (name) => desk.open.points.find((point) => point.name === name);
+const target = () => (Array.isArray(chosen) ? { xy_m: chosen } : (pointNamed(chosen) ?? pointNamed(desk.open.next)));
+
+async function change(method, path = "survey", body = undefined) {
+  desk = await ask(method, path, body);
+  frameFloor({ also: desk.open?.points.map((point) => point.xy_m) ?? [] });
+}
+
+function choose(wish, latest = null) {
+  [chosen, outcome] = [wish, latest];
+  if (!latest) showFrames([]);
+  show();
+  if (desk.open && target()) reveal(target().xy_m);
+}
+
+function tap(xy, reach) {
+  const { points } = desk.open;
+  if (!isRecording()) choose(points[nearest(points.map((point) => point.xy_m), xy, reach)]?.name ?? rounded(xy, 0.05));
+}
+
+function show() {
+  const { open } = desk;
+  $("survey-start").hidden = Boolean(open);
+  $("survey-open").hidden = !open;
+  setTool("survey", open && { tap });
+  showModel(desk);
+  if (open) showWalk(open, target());
+  else showStart();
+  drawPoints(open?.points ?? [], open && target());
+}
+
+function showStart() {
+  const { site, live } = box;
+  $("survey-replay").hidden = !site.replaying;
+  $("survey-no-device").hidden = site.devices.length > 0;
+  $("survey-no-outline").hidden = Boolean(site.outline_m);
+  $("start-support").hidden = !live.model;
+  $("open-round").classList.toggle("primary", !live.model);
+  $("open-round").disabled = $("open-support").disabled = site.replaying || !site.devices.length;
+}
+
+function showWalk({ kind, name, device, points }, goal) {
+  const saved = points.filter((point) => point.state === "done").length;
+  const recording = isRecording();
+  const canUse = saved > 0 && (kind === "support" || desk.has_trainer);
+  setText($("survey-count"), `${name}: ${saved} of ${points.length}`);
+  setText($("target"), goal ? `${goal.name ?? "Your place"} at ${place(goal.xy_m)}` : "No point is left");
+  const idle = goal ? `Stand at the marked place, and hold ${device} as you usually do.` : "Tap any place on the map to add it.";
+  const failed = outcome && outcome.state !== "done";
+  setText($("take-words"), recording ? "Recording: keep still." : failed ? outcome.words : `${outcome ? `Saved ${outcome.point}. ` : ""}${idle}`);
+  $("take-words").className = failed && !recording ? "warn" : "";
+  setText($("record"), recording ? "Stop" : failed || goal?.state === "done" ? "Record again" : "Record");
+  $("record").classList.toggle("primary", !recording);
+  $("record").hidden = !goal;
+  setText($("survey-use"), kind === "support" ? "Adapt the model" : "Train the model");
+  $("survey-use").hidden = Boolean(goal) || !canUse;
+  $("keep").hidden = outcome?.state !== "missing";
+  $("redo").disabled = recording || !pointNamed(lastSaved);
+  $("skip").disabled = recording || !goal;
+  $("keep").disabled = $("survey-close").disabled = recording;
+}
+
+function drawPoints(points, goal) {
+  const pins = points.map(({ xy_m, state }) => pin(xy_m, `point ${state}`, svg("circle", { r: points.length > 200 ? 3 : 5 })));
+  const marks = [svg("circle", { class: "halo", r: 16 }), svg("circle", { r: 6 }), svg("text", { y: -22 }, goal?.name ?? "")];
+  $("layer-points").replaceChildren(...pins, ...(goal ? [pin(goal.xy_m, "target", ...marks)] : []));
+}
+
+async function open(kind) {
+  const spacing = $("survey-spacing");
+  await change("POST", "survey", {
+    kind,
+    device: $("survey-device").value || null,
+    frames: numberIn($("survey-frames")),
+    spacing_m: spacing.value.trim() ? numberIn(spacing) : null,
+    new: $("survey-new").checked,
+  });
+  $("survey-new").checked = false;
+  lastSaved = null;
+  choose(null);
+  $("record").focus();
+}
+
+async function recordTarget() {
+  const { name, xy_m, state } = target();
+  const taking = record(name ? { point: name } : { x_m: xy_m[0], y_m: xy_m[1] });
+  choose(name ?? xy_m);
+  let last = await taking;
+  try {
+    await change("GET");
+    // The point may have been saved just as the connection broke.
+    if (desk.open && state !== "done" && pointNamed(last.point)?.state === "done") last = { ...last, state: "done" };
+  } finally {
+    if (last.mistake) choose(chosen);
+    else if (last.state === "done") saved(last.point);
+    else choose(last.point ?? chosen, last);
+  }
+  if (last.mistake) throw new Mistake(last.mistake);
+}
+
+function saved(point) {
+  lastSaved = point;
+  navigator.vibrate?.(80);
+  choose(null, { point, state: "done" });
+  if ($("record").hidden) $("survey-use").focus();
+}
+
+async function close() {
+  await change("DELETE");
+  choose(null);
+}
+
+$("open-support").onclick = attempt(() => open("support"));
+$("open-round").onclick = attempt(() => open("round"));
+$("record").onclick = attempt(() => (isRecording() ? giveUp() : recordTarget()));
+$("redo").onclick = () => choose(lastSaved);
+$("survey-close").onclick = attempt(close);
+
+$("skip").onclick = attempt(async () => {
+  if (target().name) await change("POST", "survey/skip", { point: target().name });
+  choose(null);
+});
+
+$("keep").onclick = attempt(async () => {
+  const { point } = outcome;
+  await change("POST", "survey/keep", { point });
+  saved(point);
+});
+
+$("survey-use").onclick = attempt(async () => {
+  await (desk.open.kind === "support" ? adapt(desk.open.name) : train());
+  await close();
+});
+
+$("place-form").onsubmit = attempt(({ target: form }) => {
+  const xy = [numberIn(form.elements.x), numberIn(form.elements.y)];
+  if (!isRecording()) choose(xy);
+  $("record").focus();
+});
+
+on("site", () => {
+  const choice = $("survey-device");
+  const before = choice.value;
+  choice.replaceChildren(...box.site.devices.map(({ name }) => new Option(name, name, false, name === before)));
+});
+
+// The box's side changes with the site, the model and the jobs, and may have while the box was away.
+let known = null;
+on("lost", () => (known = null));
+on("live", async () => {
+  const now = JSON.stringify([box.site.version, box.live.model, box.live.job?.state, location.hash]);
+  if (now === known) return;
+  known = now;
+  await change("GET").then(show, showMistake);
+});

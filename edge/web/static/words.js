@@ -1,0 +1,40 @@
+// How numbers and states are put to the user, and how theirs are read.
+
+export class Mistake extends Error {
+  constructor({ cause, fix }) {
+    super(inWords({ cause, fix }));
+  }
+}
+
+export const inWords = ({ cause, fix }) => `${cause[0].toUpperCase()}${cause.slice(1)}. ${fix}`;
+export const metres = (length) => `${length.toFixed(2)} m`;
+export const place = ([x, y]) => `x ${x.toFixed(2)}, y ${y.toFixed(2)}`;
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const duration = (seconds) => (seconds < 120 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`);
+
+/** The number in a field, with a decimal point or comma. */
+export function numberIn(field) {
+  const text = field.value.trim().replace(",", ".").replace("−", "-");
+  if (text === "" || !Number.isFinite(Number(text))) {
+    field.focus();
+    throw new Mistake({ cause: `"${field.value}" is not a number`, fix: "Write it as 2.5." });
+  }
+  return Number(text);
+}
+
+/** For each state of a receiver: its name, its tone, and why, where the box gives no reason of its own. */
+export const RECEIVER_STATES = {
+  ok: ["Working", "good", ""],
+  connecting: ["Connecting", "", "Waiting for its first frames."],
+  down: ["Down", "bad", "It cannot be reached."],
+  silent: ["Silent", "bad", "It hears none of the site's transmitters. Check its power and its channel."],
+  restarted: ["Restarted", "warn", "Its antennas are not re-aligned yet."],
+  drifted: ["Drifted", "warn", "What it hears no longer fits the model."],
+};
+
+/** Problems that this page can mend: the fix, and the view for it. */
+export const OWN_FIXES = {
+  no_devices: ["Enrol the phone or tag that you want to locate.", "Enrol", "#devices"],
+  no_model: ["Survey a first round, then train on it.", "Survey", "#survey"],
+  drifted: ["It is time to adapt: record about ten support points.", "Adapt", "#survey"],
+};
