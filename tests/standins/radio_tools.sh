@@ -59,7 +59,7 @@ case "$name $*" in
     "update-alternatives --list"*) cat "$ALTERNATIVE" ;;
     "update-alternatives --remove"*) rm "$ALTERNATIVE" ;;
     "nvram get"*) cat "$ROOT/etc/nvram.$2" 2>/dev/null ;;
-    "nvram set"*) echo "${2#*=}" >"$ROOT/etc/nvram.${2%=*}" ;;
+    "nvram set"*) echo "${2#*=}" >"$ROOT/etc/nvram.${2%%=*}" ;;
     dmesg*) cat "$RADIO/dmesg" ;;
     "ip -o address"*) cat "$FAULTS/wifi_addresses" ;;
     "ip route get"*) cat "$FAULTS/route" ;;

@@ -1,0 +1,43 @@
+"""On the box: take the workstation's site.toml, without undoing what was enrolled or drawn here."""
+
+from collections.abc import MutableMapping
+from typing import Any
+
+from edge.errors import UserError
+from edge.files import write_atomically
+from edge.model.state import State
+from edge.settings import parse_settings
+from edge.site import Site, edit_site, load_site
+
+# The playbook arms the radios by these, so the box must agree with it. Every other key is the box's once seeded.
+WIRING = ("channel", "receivers")
+
+
+def seed_site(state: State, text: str) -> bool:
+    """Write the box's first site.toml, or else update its wiring. Returns whether anything changed."""
+    wanted = parse_settings(text, Site, "the workstation's site.toml")
+    with state.lock():
+        if not state.site_file.exists():
+            write_atomically(state.site_file, text.encode())
+            return True
+        own = load_site(state.site_file)
+        check_same_name(own, wanted)
+        keys = {key for key in WIRING if getattr(own, key) != getattr(wanted, key)}
+        if "channel" in keys and state.history():
+            cause = f"the model on this box was trained on channel {own.channel}, and site.toml says {wanted.channel}"
+            fix = f"Set it back. To survey anew on another channel, first delete {state.models_file} on the box."
+            raise UserError(state.folder, cause, fix)
+
+        def rewire(document: MutableMapping[str, Any]) -> None:
+            for key, value in wanted.model_dump(mode="json", exclude_defaults=True, include=keys).items():
+                document[next(written for written in document if written.strip().lower() == key)] = value
+
+        if keys:
+            edit_site(state.site_file, rewire)
+        return bool(keys)
+
+
+def check_same_name(on_box: Site, on_workstation: Site) -> None:
+    if on_box.name != on_workstation.name:
+        cause = f'this box serves the site "{on_box.name}", but its site.toml here is for "{on_workstation.name}"'
+        raise UserError("the inventory", cause, "Check the box's address and its `envcoloc_site_dir`.")

@@ -1,0 +1,74 @@
+"""Surveys on their way from a box to the workstation, as one zip archive of those that changed."""
+
+import hashlib
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from edge.errors import UserError
+from edge.files import write_atomically
+from edge.model.state import State
+from edge.provisioning.seed import check_same_name
+from edge.site import load_site
+from edge.site.settings import SITE_FILE
+
+_STAMP = ".fetched"
+
+
+def _surveys(folder: Path) -> dict[str, Path]:
+    found = (path for kind in ("rounds", "support") for path in sorted(folder.glob(f"{kind}/[!.]*/")))
+    return {path.relative_to(folder).as_posix(): path for path in found}
+
+
+def fetched_stamps(site_dir: Path) -> dict[str, str]:
+    """By survey, how it stood on the box when it was last fetched."""
+    stamps = {name: path / _STAMP for name, path in _surveys(site_dir).items()}
+    return {name: stamp.read_text() for name, stamp in stamps.items() if stamp.exists()}
+
+
+def pack(state: State, fetched: Mapping[str, str], out: BinaryIO) -> None:
+    """Write site.toml, and each survey that no longer has the stamp in `fetched`."""
+    with state.lock(), zipfile.ZipFile(out, "w", strict_timestamps=False) as archive:
+        archive.write(state.site_file, SITE_FILE)
+        for name, folder in _surveys(state.folder).items():
+            paths = {path.relative_to(state.folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
+            files = {inner: path for inner, path in paths.items() if "/." not in inner.as_posix()}
+            listing = [(str(inner), path.stat().st_size, path.stat().st_mtime_ns) for inner, path in files.items()]
+            if (stamp := hashlib.sha256(repr(listing).encode()).hexdigest()) != fetched.get(name):
+                for inner, path in files.items():
+                    archive.write(path, inner)
+                archive.writestr(f"{name}/{_STAMP}", stamp)
+
+
+def unpack(archive: Path, site_dir: Path) -> list[str]:
+    """Bring a site's folder up to date, and name what changed. Files added to a survey here, such as a scan, stay."""
+    with tempfile.TemporaryDirectory(prefix=".fetch-", dir=site_dir) as scratch:
+        arrived = Path(scratch)
+        shutil.unpack_archive(archive, arrived, "zip")
+        check_same_name(load_site(arrived), load_site(site_dir))
+        surveys = _surveys(arrived)
+        for name, new in surveys.items():
+            _check_same_survey(new, site_dir / name)
+        for name, new in surveys.items():
+            (site_dir / name).mkdir(parents=True, exist_ok=True)
+            # The stamp goes last, so that a fetch that was cut short is repeated.
+            for part in sorted(new.iterdir(), key=lambda part: (part.name == _STAMP, part.name != "survey.toml")):
+                if (target := site_dir / name / part.name).is_dir():
+                    shutil.rmtree(target)
+                part.replace(target)
+        before, after = (site_dir / SITE_FILE).read_bytes(), (arrived / SITE_FILE).read_bytes()
+    if before == after:
+        return list(surveys)
+    write_atomically(site_dir / f"{SITE_FILE}.before-fetch", before)
+    write_atomically(site_dir / SITE_FILE, after)
+    return [*surveys, SITE_FILE]
+
+
+def _check_same_survey(new: Path, old: Path) -> None:
+    """A box that was set up anew counts from round1 again. survey.toml holds the date, which tells the two apart."""
+    notes = [path.read_bytes() if path.exists() else None for path in (new / "survey.toml", old / "survey.toml")]
+    if old.exists() and (notes[0] != notes[1] or not (notes[1] or (old / _STAMP).exists())):
+        raise UserError(old, "the box has another survey of this name", "Rename this folder, and fetch again.")
