@@ -92,6 +92,7 @@ def adapt_model(base: Model, support: Fingerprints) -> Adaptation:
     phases_rad = align(base, taken.features, taken.anchors, taken.xy_m)
     aligned = taken.rotated(base.extractor, phases_rad)
     model = base.adapted(_tuned(base, chosen, aligned.features, aligned.xy_m), Alignment(phases_rad, aligned.anchors))
+    model.misfit_scale = _remaining_misfit(model, aligned.features)
     realigned = tuple(name for name, phases in zip(base.receivers, phases_rad, strict=True) if phases.any())
     return Adaptation(model, support.names, before_m, after_m, suspects, realigned, chosen is not None)
 
@@ -117,6 +118,13 @@ class _Folds:
                 model = self._base.adapted(_tuned(self._base, offset, features[kept], self._xy_m[kept]))
                 self._known[offset][left_out] = model.weigh(features[left_out]).log_likelihood
         return self._known[offset]
+
+
+def _remaining_misfit(model: Model, features: Floats) -> Floats:
+    """(receivers, kinds): a blocked path stays blocked, and must not call for another adaptation at once."""
+    misfit = np.ma.masked_invalid(model.weigh(features).misfit)
+    likely: Floats = (misfit.mean(axis=0) + misfit.std(axis=0) / np.sqrt(len(features))).filled(1)
+    return np.maximum(likely, 1)
 
 
 def _tuned(base: Model, offset: int | None, features: Floats, xy_m: Floats) -> Sequence[Floats]:

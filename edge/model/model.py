@@ -15,6 +15,7 @@ from edge.model.floor import Estimates, Floor
 from edge.model.runtime import RuntimeName, open_runtime
 from edge.site.settings import Corners
 
+MOST_MISFIT = 8.0  # one wild fingerprint must not outweigh many
 _BATCH_VALUES = 60_000  # points x receivers x cells at a time, which keeps the work arrays in the processor's cache
 
 
@@ -59,6 +60,7 @@ class Model:
         self.floor = self._floor(self.spec.site.outline_m)
         self.surveyed_anchors = Anchors(self.spec.anchors, bundle.arrays["anchor_signatures"])
         self.alignment = Alignment(np.zeros((len(self.receivers), ANTENNAS)), self.surveyed_anchors)
+        self.misfit_scale: Floats = np.ones((len(self.receivers), 1))  # what remained after adaptation
         self.arrays = [bundle.view_arrays(view) for view in range(len(self.spec.views))]
         self.parameters = self.start(0)
         self._runtime = open_runtime(bundle, runtime)
@@ -98,7 +100,7 @@ class Model:
                 total[rows] += outputs["log_likelihood"]
                 # Later views are too coarse to judge a receiver by, unless the survey gave it no better one.
                 if spec.usual_misfit:
-                    ratio = outputs["misfit"] / np.array(spec.usual_misfit)
+                    ratio = np.minimum(outputs["misfit"], MOST_MISFIT) / (spec.usual_misfit * self.misfit_scale)
                     misfit = misfit if misfit.shape[2] == ratio.shape[2] else misfit.repeat(ratio.shape[2], axis=2)
                     judged = (ratio > 0) & ~self.usable[:view, :, None].any(axis=0)
                     misfit[rows] = np.where(judged, ratio, misfit[rows])

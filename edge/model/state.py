@@ -107,6 +107,7 @@ class State:
             arrays = _arrays(content)
             parameters = [arrays[f"parameters{view}"] for view in range(len(model.parameters))]
             model = model.adapted(parameters, _alignment(arrays), entry.name)
+            model.misfit_scale = arrays["misfit_scale"]
         model.alignment = self._saved_alignment(entry) or model.alignment
         return model.within(load_site(self.site_file).outline_m or model.spec.site.outline_m)
 
@@ -128,7 +129,7 @@ class State:
     def save_adaptation(self, model: Model) -> Entry:
         """Make an adapted model the active one."""
         parameters = {f"parameters{view}": values for view, values in enumerate(model.parameters)}
-        content = _npz(parameters | _alignment_arrays(model.alignment))
+        content = _npz(parameters | _alignment_arrays(model.alignment) | {"misfit_scale": model.misfit_scale})
         entry = Entry(bundle=model.bundle.name, adaptation=_digest(content))
         with self.lock():
             if (active := self.active()).bundle != entry.bundle:

@@ -13,7 +13,6 @@ _SILENT_WITHOUT_ANCHOR_S = 60.0  # sleeping phones alone say little about a rece
 _RATE_MEMORY_S = 2.0
 _MISFIT_SAMPLES = 300  # fingerprints of moving devices, which is about a minute's walk
 _LEAST_MISFIT_SAMPLES = 60
-_MOST_MISFIT = 10.0
 _DRIFT_MISFIT, _RECOVERED_MISFIT = 1.7, 1.4
 _ROOM_CHANGE, _ROOM_CHANGE_S = 0.15, 20.0
 
@@ -45,7 +44,7 @@ class HealthMonitor:
         """The misfit (n, receivers, kinds) of fingerprints from new places: a still device would count for ever."""
         counts = np.isfinite(misfit).sum(axis=0)
         self._samples = np.minimum(self._samples + counts, _MISFIT_SAMPLES)
-        excess = np.nansum(np.minimum(misfit, _MOST_MISFIT) - self._misfit, axis=0)
+        excess = np.nansum(misfit - self._misfit, axis=0)
         self._misfit = self._misfit + excess / np.maximum(self._samples, np.maximum(counts, 1))
 
     def report(self, now_s: float, model: str | None, anchored: bool, doubted: Bools, room_change: Floats) -> Health:

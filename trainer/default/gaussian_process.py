@@ -14,7 +14,11 @@ Space = Callable[[Floats], Floats]
 _NOISE = np.geomspace(0.02, 20, 11)  # relative to the variance of the field
 _LEVEL = 2.0  # the variance of the constant, and of each round's own: gains drift from day to day
 _ROUND_LEVEL = 0.4
-_ROUND_SHARES = (0.05, 0.35)  # of the field that is a round's own
+# The share of the field that is a round's own, and that of the noise which repeats at a place from round to round:
+# it comes from echoes that change within centimetres, and must not be taken for a field that reaches the next point.
+_SHARES = ((0.05, 0.6), (0.3, 0.2))
+_SAME_PLACE_M = 0.1
+_REPEATED = 0.7  # of that noise is expected again in a cell, which is wider than the place
 _NEXT_ROUND = 0.7  # predictions are for this long after the last round, in rounds
 _PRIOR_SAMPLES = 3.0  # the usual variance counts as this many samples, which steadies a fit to ten points
 _NEGLIGIBLE = 0.05
@@ -31,8 +35,10 @@ def matern(distance: Floats) -> Floats:
 class _Kernel:
     space: Space
     round_share: float
-    vectors: Floats  # (n, n) its eigenvectors
+    place_share: float
+    vectors: Floats  # (n, n) its eigenvectors, relative to the noise's correlation
     inverse: Floats  # (noise levels, n) the inverse of its eigenvalues plus each noise
+    volume: Floats  # (noise levels, 1) the log-determinant of the inverse covariance
 
 
 @dataclass(frozen=True)
@@ -54,10 +60,18 @@ class Regression:
         self._xy_m, self._rounds, self._next = xy_m, rounds, last_round + _NEXT_ROUND
         self._several = len(np.unique(rounds)) > 1
         self._kernels = []
-        for space in spaces:
-            for share in _ROUND_SHARES if self._several else (0.0,):
-                values, vectors = np.linalg.eigh(self._covariance(space, share, xy_m, rounds[:, None]))
-                self._kernels.append(_Kernel(space, share, vectors, 1 / (values.clip(0) + _NOISE[:, None])))
+        same_place = self._same_place(xy_m)
+        for round_share, place_share in _SHARES if self._several else [(0.0, 0.0)]:
+            noise_root = np.linalg.cholesky(place_share * same_place + (1 - place_share) * np.eye(len(xy_m)))
+            whiten, noise_volume = np.linalg.inv(noise_root), 2 * np.log(np.diag(noise_root)).sum()
+            for space in spaces:
+                covariance = self._covariance(space, round_share, xy_m, rounds[:, None])
+                values, vectors = np.linalg.eigh(whiten @ covariance @ whiten.T)
+                inverse = 1 / (values.clip(0) + _NOISE[:, None])
+                volume = np.log(inverse).sum(axis=1, keepdims=True) - noise_volume
+                self._kernels.append(
+                    _Kernel(space, round_share, place_share, (whiten.T @ vectors).astype("f"), inverse, volume)
+                )
 
     def log_evidence(self, groups: Floats, usual_variance: float) -> Floats:
         """(groups,) how well each is explained, up to a constant."""
@@ -71,12 +85,17 @@ class Regression:
         weights /= weights.sum(axis=(0, 1))
         mean = np.zeros((len(at_m), *groups.shape[1:]), np.float32)
         variance = np.zeros((len(at_m), groups.shape[1]), np.float32)
+        same_place = self._same_place(at_m).astype(np.float32)
         for kernel, weight, field_variance in zip(self._kernels, weights, scale, strict=True):
             if len(used := np.flatnonzero(weight.any(axis=0))):
                 cross = self._covariance(kernel.space, kernel.round_share, at_m, self._next) @ kernel.vectors
                 rotated = np.tensordot(kernel.vectors.T, groups[:, used], 1)
                 solved = rotated * (kernel.inverse.T @ weight[:, used])[..., None]
                 mean[:, used] += np.tensordot(cross, solved.astype(np.float32), 1)
+                if kernel.place_share:
+                    repeated = rotated * ((kernel.inverse.T * _NOISE) @ weight[:, used])[..., None]
+                    near = same_place @ kernel.vectors * (kernel.place_share * _REPEATED)
+                    mean[:, used] += np.tensordot(near, repeated.astype(np.float32), 1)
                 unexplained = np.maximum(1 + _LEVEL + _ROUND_LEVEL * self._several - cross**2 @ kernel.inverse.T, 0)
                 variance += (unexplained + _NOISE) @ (weight * field_variance)
         return Prediction(mean, variance)
@@ -89,10 +108,14 @@ class Regression:
         for kernel in self._kernels:
             squares = (np.tensordot(kernel.vectors.T, groups, 1) ** 2).mean(axis=2)
             scale.append((kernel.inverse @ squares + _PRIOR_SAMPLES * usual) / (count + _PRIOR_SAMPLES))
-            volume = np.log(kernel.inverse).sum(axis=1, keepdims=True) + _PRIOR_SAMPLES * np.log(usual)
+            volume = kernel.volume + _PRIOR_SAMPLES * np.log(usual)
             evidence.append((volume - (count + _PRIOR_SAMPLES) * np.log(scale[-1])) / 2)
         # A group's features are far from independent, so they count as two at most. Noise is usually near 1.
         return np.array(evidence) * min(size, 2) - (np.log(_NOISE)[:, None] / 1.5) ** 2 / 2, np.array(scale)
+
+    def _same_place(self, xy_m: Floats) -> Floats:
+        nearness: Floats = np.exp(-(np.minimum(distances_m(xy_m, self._xy_m) / _SAME_PLACE_M, 5) ** 2))
+        return nearness
 
     def _covariance(self, space: Space, round_share: float, xy_m: Floats, rounds: Ints | float) -> Floats:
         field = matern(distances_m(space(xy_m), space(self._xy_m)))

@@ -22,7 +22,8 @@ _USUAL_FIELDS = (
 )
 _USUAL_STEPS = ((0.05, 0.3, 0.2), (0.25, 0.3, 0.3), (0.1, 0.3, 0.2), (2.0, 8.0, 2.0))
 _LONGEST_STEPS = (1.5, 1.5, 1.5, 20.0)  # beyond these, a few points close together would overshoot
-_PRIOR_POINTS = 3.0  # the usual values weigh as much as this many held-out points
+_PRIOR_POINTS = 10.0  # the usual values weigh as much as this many surveyed points
+_USUAL_OFFSET = 0.05
 
 
 class MapLearner(Learner):
@@ -56,8 +57,15 @@ class MapLearner(Learner):
         log_likelihood = self.locate(parameters, task)[0]
         labelled = len(task.query.xy_m) + len(task.support.xy_m)
         logits = torch.cat([log_likelihood.diagonal()[:, None], log_likelihood[:, labelled:]], dim=1)
-        strayed = sum((shift**2).sum() for shift in self.parameters(recurse=False))
-        return -logits.log_softmax(dim=1)[:, 0].mean() + _PRIOR_POINTS / 2 * strayed / len(self._tasks.samples.xy_m)
+        return -logits.log_softmax(dim=1)[:, 0].mean()
+
+    def meta_loss(self, task: Task, noise: torch.Generator) -> Tensor:
+        """With priors, which the paper does without. A few rounds are soon learned by heart, most of all by offsets."""
+        start = self.start(task, noise)
+        strayed = _PRIOR_POINTS * sum((shift**2).sum() for shift in self.parameters(recurse=False))
+        strayed += ((start - self.initial()) ** 2).sum() / _USUAL_OFFSET**2
+        loss = self.query_loss(self.descend(start, task, self.inner_steps), task)
+        return loss + strayed / 2 / len(self._tasks.samples.xy_m)
 
     def locate(self, parameters: Tensor, task: Task) -> tuple[Tensor, Tensor]:
         """The network's outputs for a task's queries."""

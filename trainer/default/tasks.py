@@ -66,11 +66,12 @@ class Tasks:
     def sample(self, rng: np.random.Generator) -> Task:
         """A training task: some support points and queries of one fold, perhaps in a room that was changed."""
         fold = self.folds[rng.integers(len(self.folds))]
+        # Devices are rarely right on a surveyed point, so only the places that the map lacks are queried.
         order = rng.permutation(len(fold.held_out))
+        order = order[np.argsort(fold.unseen[order], kind="stable")]
         support = order[: min(rng.choice(_SUPPORT_SIZES), len(order) * 2 // 3)]
         rest = order[len(support) :]
-        # Devices are rarely right on a surveyed point, so the places that the map lacks come first.
-        query = np.hstack([rest[fold.unseen[rest]], rest[~fold.unseen[rest]][: _QUERIES // 2]])[:_QUERIES]
+        query = rest[fold.unseen[rest]][:_QUERIES]
         cells_m = fold.arrays["cells_m"]
         rivals = rng.choice(len(cells_m), _RIVAL_CELLS, p=_shares(np.exp(fold.arrays["log_prior"])))
         rows = fold.held_out[np.hstack([query, support])]
@@ -132,7 +133,7 @@ class Tasks:
         mapped = near & ~unseen & ~held_out
         if mapped.sum() < held_out.sum() / 3:  # the other rounds are too small to make a map
             held_out, mapped = held_out & unseen, near & ~unseen
-        if mapped.sum() < LEAST_SAMPLES or not held_out.any():
+        if mapped.sum() < LEAST_SAMPLES or not (held_out & unseen).any():
             return None
         basis, blockage = self._basis[..., grid], self._seen.blockage if self._seen else {}
         earlier = [blockage[each] for each in np.unique(samples.rounds[mapped]) if each in blockage]

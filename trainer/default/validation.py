@@ -7,12 +7,12 @@ import torch
 
 from edge.arrays import Floats
 from edge.model.floor import COVERAGE, Floor
+from edge.model.model import MOST_MISFIT
 from trainer.default.learner import MapLearner
 from trainer.default.tasks import FULL_SUPPORT, Tasks
 
-_USUAL_RADIUS_SCALE = 1.1
-_PRIOR_POINTS = 40  # the usual scale weighs as much as this many held-out points
-_MOST_MISFIT = 10.0
+_USUAL_RADIUS_SCALE = 0.9
+_PRIOR_POINTS = 60  # the usual scale weighs as much as this many held-out points
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def validate(learner: MapLearner, tasks: Tasks, cell_m: float, seed: int) -> Val
     places, errors, radii, misfits = [], [], [], []
     for fold in tasks.folds:
         support = rng.permutation(np.flatnonzero(~fold.unseen))[:FULL_SUPPORT]
-        task = tasks.trial(fold, support, np.flatnonzero(fold.unseen) if fold.unseen.any() else np.arange(1))
+        task = tasks.trial(fold, support, np.flatnonzero(fold.unseen))
         with torch.no_grad():
             log_likelihood, misfit = learner.locate(learner.adapt(task, noise), task)
         cells_m = fold.arrays["cells_m"]
@@ -40,7 +40,7 @@ def validate(learner: MapLearner, tasks: Tasks, cell_m: float, seed: int) -> Val
         places.append(task.query.xy_m.numpy())
         errors.append(np.linalg.norm(estimates.xy_m - places[-1], axis=1))
         radii.append(estimates.radius_m)
-        misfits.append(misfit.numpy().clip(max=_MOST_MISFIT))
+        misfits.append(misfit.numpy().clip(max=MOST_MISFIT))
     errors_m, misfit_all = np.hstack(errors), np.vstack(misfits)
     measured = np.quantile(errors_m / np.hstack(radii), COVERAGE)
     trust = len(errors_m) / (len(errors_m) + _PRIOR_POINTS)

@@ -73,6 +73,10 @@ class Learner(nn.Module):
         """The task's term of the meta-loss (eq. 9), for adapted parameters."""
         raise NotImplementedError
 
+    def meta_loss(self, task: Task, noise: torch.Generator) -> Tensor:
+        """What the outer loop descends for one task."""
+        return self.query_loss(self.adapt(task, noise), task)
+
     def adapt(self, task: Task, noise: torch.Generator) -> Tensor:
         """The parameters after the offset (eq. 7) and the inner steps (eq. 8), with gradients through both."""
         return self.descend(self.start(task, noise), task, self.inner_steps)

@@ -71,7 +71,7 @@ def meta_train(
         for index in range(rank, settings.tasks, processes):
             rng = np.random.default_rng([seed, iteration, index])
             task, noise = learner.sample(rng).to(device), torch.Generator().manual_seed(int(rng.integers(2**62)))
-            loss = learner.query_loss(learner.adapt(task, noise), task) / settings.tasks  # eq. 9
+            loss = learner.meta_loss(task, noise) / settings.tasks  # eq. 9
             loss.backward()
             sums[-1] += loss.detach()
         sum_over_group(sums)
