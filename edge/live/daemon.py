@@ -136,7 +136,7 @@ class Daemon:
             *setup.problems,
             *reception.problems,
             *(part.problem for part in parts if part and part.problem),
-            *locator_problems(setup, self._health, self._source.pace),
+            *locator_problems(setup, self._health),
         ]
         return Status(
             model=setup.model.name if setup.model else None,

@@ -9,7 +9,7 @@ from edge.capture.status import Problem
 from edge.errors import UserError
 from edge.live.handle import Live
 from edge.live.pace import Governor, Thinner
-from edge.live.problems import anchor_missing
+from edge.live.problems import OVERLOADED, anchor_missing
 from edge.live.setup import Setup
 from edge.live.source import Tick
 from edge.live.status import Reception
@@ -99,6 +99,8 @@ class Listener:
         for name, anchor in self._site.anchors.items():
             if now_s - self._anchors_heard_s[anchor.mac] > _ANCHOR_LOST_S:
                 problems.append(anchor_missing(name))
+        if self._governor.overloaded:
+            problems.append(OVERLOADED)
         return Reception(
             links=links,
             problems=tuple(filter(None, [self._problem, *problems])),

@@ -6,11 +6,13 @@ import numpy as np
 
 from edge.nexmon import Packets
 
-_JUDGE_EVERY_S = 0.25
+_JUDGE_EVERY_S, _LEAST_TICKS = 0.25, 5
 # Larger batches are cheaper, so a full loop alone is no overload. Ticks that grow this long are.
 _SLOW_TICK_S, _QUICK_TICK_S = 0.016, 0.011
 _SLOWER, _FASTER = 0.85, 1.05
 _LEAST_PACE = 1 / 6
+# So slow for so long is more than catching up after a stall.
+_OVERLOADED_PACE, _OVERLOADED_S = 0.7, 10.0
 # Frames let through for each position, near the full pace and at the least.
 _MOST_FRAMES, _LEAST_FRAMES = 3.3, 1.5
 _SAME_FRAME_S = 0.02
@@ -20,7 +22,8 @@ class Governor:
     """`pace` is the share of the full rate that keeps ticks short. `load` is the share of the time spent working."""
 
     def __init__(self) -> None:
-        self.pace, self.load = 1.0, 0.0
+        self.pace, self.load, self.overloaded = 1.0, 0.0, False
+        self._kept_up_s = 0.0
         self._work_s: list[float] = []
         self._since_s: float | None = None
 
@@ -28,8 +31,11 @@ class Governor:
         """Count one tick's work."""
         self._work_s.append(work_s)
         self._since_s = now_s - work_s if self._since_s is None else self._since_s
-        if now_s - self._since_s < _JUDGE_EVERY_S:
+        if now_s - self._since_s < _JUDGE_EVERY_S or len(self._work_s) < _LEAST_TICKS:
             return
+        if self.pace >= _OVERLOADED_PACE:
+            self._kept_up_s = now_s
+        self.overloaded = now_s - self._kept_up_s > _OVERLOADED_S
         self.load = min(sum(self._work_s) / (now_s - self._since_s), 1.0)
         # The median passes over a single long tick, as when a model takes over.
         usual_s = sorted(self._work_s)[(len(self._work_s) - 1) // 2]
@@ -48,7 +54,7 @@ class Thinner:
 
     def __init__(self, macs: Iterable[int]) -> None:
         self._macs = np.array([*sorted(macs), 2**63], np.uint64)  # so that every search ends on an entry
-        self._taken_s, self._due_s = np.full((2, len(self._macs)), -np.inf)
+        self._seen_s, self._taken_s, self._due_s = np.full((3, len(self._macs)), -np.inf)
 
     def thinned(self, packets: Packets, pace: float, full_rate_hz: float) -> Packets:
         if pace >= 1:
@@ -57,7 +63,9 @@ class Thinner:
         mac, time_s = packets.mac, packets.time_s
         device = self._macs.searchsorted(mac)
         known = self._macs[device] == mac
-        due = known & (time_s >= np.maximum(self._due_s[device], self._taken_s[device] + _SAME_FRAME_S))
+        first_copy = known & (time_s >= self._seen_s[device] + _SAME_FRAME_S)
+        self._seen_s[device[first_copy]] = time_s[first_copy]
+        due = first_copy & (time_s >= self._due_s[device])
         taken = device[due]
         self._taken_s[taken] = time_s[due]
         self._due_s[taken] = np.maximum(self._due_s[taken] + gap_s, time_s[due] + gap_s / 2)

@@ -6,29 +6,24 @@ from edge.capture.status import Problem
 from edge.live.setup import Setup
 from edge.tracking.events import Health
 
-# Below this share of the full rate, the locator is not just catching its breath.
-_OVERLOADED_PACE = 0.7
-
 NO_DEVICES = Problem(name="no_devices", cause="no device is enrolled", fix="Run `edge enrol NAME`.")
 NO_MODEL = Problem(
     name="no_model",
     cause="there is no model yet, so there are no positions",
     fix="Record a round with `edge survey`, then run `edge train`, or `edge install BUNDLE`.",
 )
-_OVERLOADED = Problem(
+OVERLOADED = Problem(
     name="overloaded",
     cause="the box cannot keep up, and gives each device fewer positions",
     fix="Ping less often, enrol fewer devices, or use a faster box.",
 )
 
 
-def locator_problems(setup: Setup, health: Health | None, pace: float) -> Iterator[Problem]:
+def locator_problems(setup: Setup, health: Health | None) -> Iterator[Problem]:
     if not setup.site.devices:
         yield NO_DEVICES
     if setup.model is None and not any(problem.name == "bad_model" for problem in setup.problems):
         yield NO_MODEL
-    if pace < _OVERLOADED_PACE:
-        yield _OVERLOADED
     for name, receiver in health.receivers.items() if health else ():
         if receiver.state == "drifted":
             cause = f"what {name} hears no longer fits the model: it or the furniture has moved"

@@ -1,6 +1,5 @@
 """What the daemon runs with, loaded again in the background whenever the state's files change."""
 
-import logging
 import threading
 import time
 from dataclasses import dataclass, replace
@@ -14,8 +13,6 @@ from edge.files import file_version
 from edge.model.model import Model
 from edge.model.state import Entry, State
 from edge.site import Site, load_site
-
-log = logging.getLogger(__name__)
 
 _LOOK_S = 0.1
 _RETRY_S = 30.0  # some causes, such as a bundle's permissions, are mended without touching a watched file
@@ -63,7 +60,11 @@ class Reloader:
             again = bool(self.setup.problems) and time.monotonic() > retry_at_s
             # An editor may empty a file before it fills it, so a change must stand for one look.
             if seen == before and (seen != self._versions or again):
-                self.setup = self._reloaded(self.setup, box_only=seen[1:] == self._versions[1:])
+                try:
+                    self.setup = self._reloaded(self.setup, box_only=seen[1:] == self._versions[1:])
+                except Exception as error:  # such as a lack of memory: this thread must outlive it
+                    failure = UserError(self._state.folder, f"it cannot be loaded: {error!r}", "Run `edge doctor`.")
+                    self.setup = replace(self.setup, problems=(Problem.of("bad_model", failure),))
                 self._versions, retry_at_s = seen, time.monotonic() + _RETRY_S
 
     def _reloaded(self, old: Setup, *, box_only: bool) -> Setup:

@@ -9,10 +9,10 @@ from typing import Literal
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
-from edge.site import PointRow, Site, SurveyNotes, load_site, points_csv, read_notes, read_points
+from edge.site import PointRow, Site, load_site, points_csv, read_notes, read_points
 from edge.site.folders import subfolders
 from edge.site.names import folder_name, match_key
-from edge.survey.surveyor import PLAN_FILE, Surveyor, saved_points
+from edge.survey.surveyor import PLAN_FILE, Surveyor, saved_points, still_true
 from edge.survey.take import FRAMES, MAX_FRAMES
 
 GRID_FILE = "grid.csv"
@@ -98,16 +98,19 @@ def _unfinished(
         return None
     plan, done = _plan_of(folder), saved_points(folder)
     stale = kind == "support" and read_notes(folder).date != datetime.date.today()
-    other_points = points is not None and points_csv(points) != points_csv(plan[: len(points)])
+    other_points = points is not None and _places(points) != _places(plan[: len(points)])
     return None if stale or other_points or all(point.name in done for point in plan) else folder
+
+
+def _places(points: Sequence[PointRow]) -> str:
+    return points_csv(PointRow(point.name, point.xy_m) for point in points)
 
 
 def _device_to_resume_with(folder: Path, site: Site, device: str | None) -> str | None:
     """None if the survey's notes would not be true of new points."""
     notes = read_notes(folder)
     own = next(iter(notes.devices or ()), "")
-    same = notes.model_copy(update={"date": datetime.date.today()}) == SurveyNotes.today(site, own)
-    return own if own and same and match_key(device or own) == match_key(own) else None
+    return own if own and still_true(notes, site, own) and match_key(device or own) == match_key(own) else None
 
 
 def _device(state: State, site: Site, wanted: str | None) -> str:

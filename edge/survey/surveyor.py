@@ -12,7 +12,7 @@ from edge.errors import UserError
 from edge.files import replace_folder, sync_folder, write_atomically
 from edge.model.state import State
 from edge.nexmon import Packets
-from edge.site import PointRow, Site, SurveyNotes, points_csv, read_points, write_notes
+from edge.site import PointRow, Site, SurveyNotes, points_csv, read_notes, read_points, write_notes
 from edge.site.limits import MAX_POINTS
 from edge.site.names import match_key
 from edge.site.points import POINTS_FILE, check_places
@@ -41,7 +41,7 @@ class Surveyor:
         self.folder, self.device, self.frames = folder, device, frames
         self._state, self._site = state, site
         self.done = saved_points(folder)
-        self.plan = list(({point.name: point for point in plan} | self.done).values())
+        self.plan = list({match_key(each.name): _as_saved(each) for each in (*plan, *self.done.values())}.values())
         self.skipped: set[str] = set()
         self.take: Take | None = None
 
@@ -68,7 +68,7 @@ class Surveyor:
         check_places("the place", [(x_m, y_m), *places, *self._site.landmarks_m])
         taken = {match_key(name) for name in (*(point.name for point in self.plan), *saved_points(self.folder))}
         name = next(name for number in itertools.count(1) if (name := f"extra{number}") not in taken)
-        self.plan.append(PointRow(name, (round(x_m, 3), round(y_m, 3))))
+        self.plan.append(_as_saved(PointRow(name, (x_m, y_m))))
         return self.plan[-1]
 
     def record(self, point: PointRow, poll: Poll) -> Iterator[Progress]:
@@ -102,21 +102,23 @@ class Surveyor:
         """Add a whole point, or replace it. Its row comes last, and a new folder is made under a hidden name."""
         if take.progress.state not in ("done", "missing"):
             raise UserError(self.folder, f"point {take.point.name} is not whole", "Record it again.")
+        point = _as_saved(take.point)
         with self._state.lock():
             done = saved_points(self.folder)
             folder = self.folder if done else self._started_aside()
-            if done.get(take.point.name, take.point).xy_m != take.point.xy_m:
-                cause = f"{take.point.name} was saved meanwhile, for another place"
+            moved = done.get(point.name, point).xy_m != point.xy_m
+            if moved or not still_true(read_notes(folder), self._site, self.device):
+                cause = f"this survey was begun meanwhile with another device, or another place for {point.name}"
                 raise UserError(self.folder, cause, "Let one person survey at a time, and open the survey again.")
             files = {f"{receiver}.pcap": content for receiver, content in take.captures().items()}
-            replace_folder(folder / "captures" / take.point.name, files)
-            done[take.point.name] = replace(take.point, device=None)
+            replace_folder(folder / "captures" / point.name, files)
+            done[point.name] = point
             write_atomically(folder / POINTS_FILE, points_csv(done.values()).encode())
             if folder != self.folder:
                 folder.rename(self.folder)
                 sync_folder(self.folder.parent)
         self.done = done
-        self.skipped.discard(take.point.name)
+        self.skipped.discard(point.name)
 
     def _started_aside(self) -> Path:
         folder = self.folder.with_name(f".{self.folder.name}.partial")
@@ -127,5 +129,16 @@ class Surveyor:
         return folder
 
 
+def _as_saved(point: PointRow) -> PointRow:
+    """To the millimetre, and with the survey's own device."""
+    xy_m = (round(point.xy_m[0], 3), round(point.xy_m[1], 3)) if point.xy_m else None
+    return replace(point, xy_m=xy_m, device=None)
+
+
 def saved_points(folder: Path) -> dict[str, PointRow]:
     return {point.name: point for point in read_points(folder / POINTS_FILE)} if folder.exists() else {}
+
+
+def still_true(notes: SurveyNotes, site: Site, device: str) -> bool:
+    """Whether a survey's notes would hold for points that are recorded now, on whatever day."""
+    return notes == SurveyNotes.today(site, device).model_copy(update={"date": notes.date})

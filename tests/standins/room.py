@@ -13,14 +13,17 @@ import subprocess
 import threading
 import time
 
+import numpy as np
 import tomlkit
 
 from edge.live.status import ask_status
+from edge.nexmon import Packets
 from edge.site import edit_site
 from tests.commands import command_line
 from tests.standins.capture import CaptureProcess
 from tests.standins.ssh import SshKeys, SshReceiver, free_port, wait_for
 from trainer.simulate import Transmitter, still
+from trainer.simulate.simulation import ANCHOR_MAC
 
 
 class LocatorProcess:
@@ -67,6 +70,13 @@ class LocatorProcess:
         self.process.wait()
 
 
+def _with_beacons(packets, start_s):
+    """Timed from `start_s`, and with the anchor's frames marked as beacons, as today's firmware does."""
+    payloads = np.frombuffer(packets.buffer, np.uint8).copy()
+    payloads[packets.start[packets.mac == ANCHOR_MAC] + 3] = 0x80
+    return Packets.find(payloads.tobytes(), packets.start, packets.length, packets.time_s - start_s)
+
+
 class Room(contextlib.ExitStack):
     """Writes edge.toml with free ports, and the receivers' hosts into site.toml if there is one."""
 
@@ -106,7 +116,7 @@ class Room(contextlib.ExitStack):
         """Put this long of them, with the simulation's background, on the air in a loop."""
         start_s = self.simulation.epoch_s + self.simulation.elapsed_s
         heard = self.simulation.transmit(transmitters, duration_s)
-        self.play_packets({name: each.stamped(each.time_s - start_s) for name, each in heard.items()}, duration_s)
+        self.play_packets({name: _with_beacons(each, start_s) for name, each in heard.items()}, duration_s)
 
     def play_packets(self, packets_by_receiver, duration_s):
         """Their times run from 0 to `duration_s`."""

@@ -1,0 +1,99 @@
+"""Each known failure of a Nexmon receiver, and of the box, is named by `edge doctor`."""
+
+import contextlib
+import json
+import subprocess
+
+import numpy as np
+
+from edge.doctor.radio import check_radios
+from edge.model.state import State
+from edge.site import load_site
+from edge.survey import enrol
+from tests.broker import Broker
+from tests.commands import command_line
+from tests.standins.capture import CaptureProcess, write_capture_settings, write_site
+from tests.standins.room import Room
+from tests.standins.ssh import SshKeys, SshReceiver, wait_for
+from tests.standins.traffic import CHANNEL, frames_from, mixed, smooth_csi
+
+PHONE, NARROW, ASLEEP = 0x020000000001, 0x020000000002, 0x020000000003
+
+
+def doctor(state, *options):
+    """The names of what is not ok, by part, and the exit code."""
+    line = command_line("edge", "doctor", "--state", state, "--json", "--seconds", 1, *options)
+    result = subprocess.run(line, capture_output=True, text=True)
+    report = json.loads(result.stdout)
+    assert report["ok"] == (result.returncode == 0), result.stderr
+    return {each["part"]: each["name"] for each in report["checks"] if each["result"] != "ok"}, result.returncode
+
+
+class Bench(contextlib.ExitStack):
+    """Stand-in receivers of these kinds, by name."""
+
+    def __init__(self, folder, kinds):
+        super().__init__()
+        self._state, keys = folder / "state", SshKeys(folder / "ssh")
+        self.radios = {name: self.enter_context(SshReceiver(folder / name, keys, kinds[name])) for name in kinds}
+        self.tables = {name: {"host": radio.host, "kind": radio.kind} for name, radio in self.radios.items()}
+        write_capture_settings(self._state, **keys.settings)
+
+    def start(self, macs, anchor=None):
+        write_site(self._state, self.tables, macs)
+        if anchor:
+            enrol(State(self._state), "ap", anchor, anchor=True)
+        self._reader = self.enter_context(self.enter_context(CaptureProcess(self._state)).reader())
+
+    def findings(self):
+        checks = check_radios(self._reader, load_site(self._state), 1.5)
+        return {(each.part, each.name) for each in checks if each.result != "ok"}
+
+
+def test_each_broken_radio_is_named(tmp_path):
+    faults = {"stock_firmware": "module_refused", "no_answer": "dead", "wrong_channel": "channel_not_allowed"}
+    kinds = dict.fromkeys([*faults, "silent", "unreachable"], "router")
+    with Bench(tmp_path, kinds | dict.fromkeys(["rf_kill", "monitor_interface", "crashed"], "pi")) as bench:
+        for name, fault in (faults | {"rf_kill": "rf_kill"}).items():
+            bench.radios[name].fault(fault)
+        (switch := bench.radios["rf_kill"].root / "sys/class/net/wlan0/phy80211/rfkill0").mkdir(parents=True)
+        (switch / "state").write_text("0\n")
+        bench.radios["unreachable"].power_off()
+        bench.tables["monitor_interface"]["interface"] = "mon0"
+        bench.start([PHONE])
+        expected = {(f"receiver {name}", name) for name in bench.radios if name != "crashed"}
+        wait_for(lambda: expected <= bench.findings(), 20)
+        bench.radios["crashed"].crash()
+        wait_for(lambda: ("receiver crashed", "crashed") in bench.findings())
+
+
+def test_what_only_the_frames_show_is_named(tmp_path):
+    tones = np.arange(CHANNEL.tone_count) - 64 * CHANNEL.primary_block
+    narrow = smooth_csi(80) * (tones // 64 == 0)
+    with Bench(tmp_path, {"sound": "router", "spiky": "router"}) as bench:
+        bench.radios["sound"].play(mixed(frames_from(PHONE), frames_from(NARROW, csi=narrow, start_s=1.7e9 + 0.01)))
+        bench.radios["spiky"].play(frames_from(NARROW, csi=narrow + 60_000 * (tones == 20)))
+        bench.start([PHONE, NARROW, ASLEEP], anchor=0x0200000000A0)
+        assert bench.findings() == {
+            ("receiver spiky", "spikes"),
+            ("anchor ap", "anchor_missing"),
+            ("device device0", "losing_frames"),
+            ("device device1", "narrow_frames"),
+            ("device device2", "device_silent"),
+        }
+
+
+def test_the_box_s_own_links(tmp_path, state, trained):
+    with Broker(tmp_path) as broker, Room(tmp_path, state, trained.simulation()) as room:
+        room.configure(mqtt={"broker": broker.url})
+        room.stand((2, 1.4))
+        assert doctor(state) == ({"capture": "no_capture", "locator": "no_locator"}, 1)
+        room.start_capture()
+        model = room.start_locator().next_position()["model"]
+        assert doctor(state, "--model", model.partition("+")[0]) == ({}, 0)
+        assert doctor(state, "--only-locator", "--model", "00000000") == ({"locator": "wrong_model"}, 1)
+        broker.kill()
+        next((state / "bundles").iterdir()).write_bytes(b"worn out")
+        assert doctor(state) == ({"broker": "no_broker", "model": "bad_model"}, 1)
+    (state / "site.toml").write_text("name =")
+    assert doctor(state) == ({"settings": "bad_site"}, 1)

@@ -1,0 +1,102 @@
+"""How `edge run` starts and replays, and how it slows down."""
+
+import json
+import re
+import subprocess
+from collections import Counter
+
+import numpy as np
+
+from edge.live.pace import Governor, Thinner
+from edge.model.state import State
+from tests.broker import Broker, free_port
+from tests.commands import command_line, refusal
+from tests.standins.capture import write_capture_settings
+from tests.standins.room import LocatorProcess
+from tests.standins.traffic import frames_from, mixed
+
+
+def test_a_replay_ends_by_itself_tells_its_error_uses_the_box_s_broker_and_writes_nothing(trained, state, tmp_path):
+    with Broker(tmp_path) as broker:
+        (state / "edge.toml").write_text(f'[mqtt]\nbroker = "{broker.url}"\n[web]\nport = {free_port()}\n')
+        inbox, files = broker.subscribe("envcoloc/#"), set(state.rglob("*"))
+        line = command_line("edge", "run", "--state", state, "--replay", trained.site / "walk", "--speed", 0, "--json")
+        result = subprocess.run(line, capture_output=True, text=True, check=True)
+        inbox.wait_for("envcoloc/room/status", "offline")
+    assert inbox.payloads("envcoloc/room/phone/position") == result.stdout.splitlines()
+    error_m, count = re.search(r"Mean error ([\d.]+) m over (\d+) positions", result.stderr).groups()
+    assert float(error_m) < 0.6
+    assert int(count) == len(result.stdout.splitlines()) > 100
+    assert "http" not in result.stderr
+    assert set(state.rglob("*")) == files
+
+
+def test_a_looped_replay_goes_on_in_time_until_it_is_stopped(trained, state):
+    point = next((trained.site / "check/captures").iterdir())
+    line = command_line("edge", "run", "--state", state, "--replay", point, "--speed", 0, "--loop", "--json")
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
+        times_s = [json.loads(process.stdout.readline())["time"] for _ in range(100)]
+        process.terminate()
+        process.communicate()
+    assert process.returncode == 0
+    assert 0 < np.diff(times_s).min() < np.diff(times_s).max() < 1.5
+
+
+def test_a_replay_needs_a_model_and_a_device(trained, state, tmp_path):
+    walk = trained.site / "walk"
+    assert "no model is installed" in refusal("edge", "run", "--state", tmp_path, "--replay", walk)
+    (state / "site.toml").write_text((state / "site.toml").read_text().replace("00:00:00:01", "00:00:00:77"))
+    assert "no receiver heard" in refusal("edge", "run", "--state", state, "--replay", walk, "--speed", 0)
+
+
+def test_the_service_starts_with_the_previous_model_if_the_card_lost_the_active_one(state):
+    write_capture_settings(state)
+    previous = State(state).history()[-2].name
+    next((state / "adaptations").iterdir()).write_bytes(b"")
+    locator = LocatorProcess(state, "--no-web")
+    try:
+        assert (locator.status().model, locator.problems()) == (previous, {"bad_model"})
+    finally:
+        locator.kill()
+
+
+def test_the_pace_falls_until_ticks_are_short_and_recovers():
+    governor, now_s = Governor(), 1000.0
+
+    def work(full_share, seconds):
+        """Ticks of a loop whose work is this share of the time at the full pace, and 2 ms besides."""
+        nonlocal now_s
+        tick_s, until_s = 0.01, now_s + seconds
+        while now_s < until_s:
+            work_s = min(0.002 + tick_s * full_share * governor.pace, 0.1)
+            now_s += (tick_s := max(work_s, 0.01))
+            governor.note(work_s, now_s)
+        return tick_s
+
+    work(0.6, 5)
+    governor.note(0.5, now_s := now_s + 0.5)  # one stall is no overload
+    assert governor.pace == 1
+    assert work(2.0, 15) < 0.03
+    assert 0.3 < governor.pace < 0.5
+    assert governor.overloaded
+    work(0.3, 10)
+    assert (governor.pace, governor.overloaded) == (1, False)
+
+
+def test_thinning_keeps_whole_frames_the_same_at_each_receiver_and_all_of_a_quiet_device_s():
+    busy, quiet, anchor = 3, 1, 2
+    rates_hz = {busy: 20, quiet: 1, anchor: 10}
+    traffic = mixed(
+        *(frames_from(mac, 10 * rate_hz, rate_hz=rate_hz, start_s=0.0) for mac, rate_hz in rates_hz.items())
+    )
+    thinner, kept = Thinner([busy, quiet]), {0.0: Counter(), 0.006: Counter()}
+    for tick in range(1010):
+        for delay_s, counts in kept.items():
+            late = traffic.stamped(traffic.time_s + delay_s)
+            batch = thinner.thinned(late.where((late.time_s * 100).astype(int) == tick), 0.5, 6.0)
+            counts.update(zip(batch.mac.tolist(), batch.sequence.tolist(), strict=True))
+    assert kept[0.0] == kept[0.006]
+    assert set(kept[0.0].values()) == {4}
+    frames = Counter(mac for mac, _ in kept[0.0])
+    assert (frames[quiet], frames[anchor]) == (10, 100)
+    assert 45 <= frames[busy] <= 55

@@ -1,0 +1,120 @@
+"""From an empty folder to positions, by the installer's commands alone."""
+
+import json
+import math
+import subprocess
+
+import pytest
+
+from edge.nexmon import format_mac, read_capture
+from edge.site import load_site, load_survey, read_points
+from tests.commands import command_line, refusal, run
+from tests.standins.room import Room
+from tests.trained import Trained
+from trainer.simulate.simulation import ANCHOR_MAC, STRANGER_MAC
+from trainer.simulate.traffic import DEVICE_MAC
+
+
+class Installer:
+    """`edge survey` through a pipe."""
+
+    def __init__(self, room, *options):
+        line = command_line("edge", "survey", "--state", room.state, "--frames", 20, *options)
+        self.process = subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+        self._room = room
+        room.callback(self.process.kill)
+
+    def until(self, *starts):
+        return next(line for line in self.process.stdout if line.startswith(starts))
+
+    def say(self, answer="", at=None):
+        if at:
+            self._room.stand(at, rate_hz=40)
+        self.process.stdin.write(f"{answer}\n")
+        return self.until("Saved", "Not saved", "Missing") if at else None
+
+
+def test_from_an_empty_box_to_positions(tmp_path):
+    state = tmp_path / "state"
+    with Room(tmp_path, state, Trained.simulation()) as room:
+        room.stand((2, 2))
+        receivers = [word for name, each in room.routers.items() for word in ("--receiver", f"{name}={each.host}")]
+        options = "--channel", "157/80", "--size", "7x5", "--spacing", 2.2, "--seconds", 5
+        told = run("edge", "init", "--state", state, *receivers, *options)
+        assert all(format_mac(mac) in told for mac in (DEVICE_MAC, ANCHOR_MAC, STRANGER_MAC))
+        site, grid = load_site(state), read_points(state / "grid.csv")
+        assert ([each.mac for each in site.anchors.values()], site.devices, len(grid)) == ([ANCHOR_MAC], {}, 9)
+
+        room.start_capture()
+        locator = room.start_locator()
+        assert {"no_model", "no_devices"} <= locator.problems()
+        line = command_line("edge", "enrol", "phone", "--state", state, "--seconds", 1.5)
+        with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as enrolling:
+            number = next(row for row in enrolling.stdout if format_mac(DEVICE_MAC) in row).split()[0]
+            assert "Enrolled phone" in enrolling.communicate(f"{number}\n")[0]
+
+        installer = Installer(room)
+        assert "p001 at x=1.30 y=0.30 (1 of 9)" in installer.until("Next")
+        assert installer.say(at=grid[1].xy_m).startswith("Saved p001"), "at the wrong place"
+        assert installer.say("r", at=grid[0].xy_m).startswith("Saved p001")
+        installer.say("s")
+        assert installer.say(at=grid[2].xy_m).startswith("Saved p003")
+        installer.say()
+        installer.process.kill()
+
+        installer = Installer(room)
+        assert "2 points are saved" in installer.until("Resuming")
+        for point in (grid[1], *grid[3:]):
+            assert point.name in installer.until("Next")
+            assert installer.say(at=point.xy_m).startswith(f"Saved {point.name}")
+        installer.until("No point is left")
+        room.simulation.silent.add("ap3")
+        assert "ap3 0" in installer.say("2,4 1.4", at=(2.4, 1.4))
+        room.simulation.silent.clear()
+        assert "has 10 of 10 points" in installer.process.communicate("\n\n")[0]
+        points = load_survey(state / "rounds/round1", load_site(state)).points
+        assert list(points[-1].captures) == ["ap1", "ap2"]
+        assert {mac for point in points for path in point.captures.values() for mac in read_capture(path).mac} == {
+            DEVICE_MAC,
+            ANCHOR_MAC,
+        }
+
+        room.play()
+        model = run("edge", "train", "--state", state).split()[-1].rstrip(".")
+        room.stand(grid[0].xy_m)
+        position = locator.next_position(lambda position: len(position["receivers"]) == 3)
+        assert position["model"] == model
+        assert math.dist((position["x"], position["y"]), grid[0].xy_m) < 1.0
+
+
+def test_support_points_go_straight_into_adapt(tmp_path, state):
+    with Room(tmp_path, state, Trained.simulation()) as room:
+        room.play()
+        installer = Installer(room, "--support")
+        for _ in range(4):
+            place = [float(word[2:]) for word in installer.until("Next").split() if word[:2] in ("x=", "y=")]
+            assert installer.say(at=place).startswith("Saved s0")
+        command = installer.process.communicate("q\n")[0].rpartition("run: edge ")[2].split()
+    assert command[:2] == ["adapt", str(state / "support/support1")]
+    assert json.loads(run("edge", *command, "--json"))["points"] == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["init"], "--channel 157/80"),
+        (["init", "--channel", "157/80", "--receiver", "admin@127.0.0.1"], "NAME=USER@HOST"),
+        (["init", "--channel", "157/80", "--pi", "pi", "--size", "700x500"], "centimetres"),
+        (["train"], "no round"),
+    ],
+)
+def test_a_mistake_is_named_and_writes_nothing(tmp_path, arguments, cause):
+    assert cause in refusal("edge", *arguments, "--state", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_init_never_overwrites_a_site(state):
+    before = (state / "site.toml").read_text()
+    assert "never overwritten" in refusal("edge", "init", "--state", state, "--channel", "36/80", "--pi", "pi")
+    assert "Next, run: edge survey" in run("edge", "init", "--state", state, "--seconds", 0)
+    assert (state / "site.toml").read_text() == before
