@@ -1,5 +1,6 @@
 """`edge run`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -31,4 +32,5 @@ def run(
     from edge.live.daemon import Daemon, Options
     from edge.model.state import State
 
+    gc.freeze()  # a full collection would walk every module's objects, and hold up positions for as long
     Daemon(State(state), Options(replay, speed, loop, broker, web, as_json)).run(stop)

@@ -1,5 +1,6 @@
 """What the daemon runs with, loaded again in the background whenever the state's files change."""
 
+import ctypes
 import threading
 import time
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from edge.model.state import Entry, State
 from edge.site import Site, load_site
 
 _LOOK_S = 0.1
+_TRIM_AFTER_S = 0.5  # by when the daemon has let go of the old model
 _RETRY_S = 30.0  # some causes, such as a bundle's permissions, are mended without touching a watched file
 
 
@@ -54,22 +56,21 @@ class Reloader:
         return tuple(map(file_version, (self._state.folder / BOX_FILE, self._state.site_file, self._state.models_file)))
 
     def _watch(self) -> None:
-        seen, retry_at_s = self._versions, time.monotonic() + _RETRY_S
+        seen, loaded_s, trimmed = self._versions, time.monotonic(), False
         while not self._closing.wait(_LOOK_S):
             seen, before = self._versions_on_disk(), seen
-            again = bool(self.setup.problems) and time.monotonic() > retry_at_s
+            again = bool(self.setup.problems) and time.monotonic() > loaded_s + _RETRY_S
             # An editor may empty a file before it fills it, so a change must stand for one look.
             if seen == before and (seen != self._versions or again):
-                try:
-                    self.setup = self._reloaded(self.setup, box_only=seen[1:] == self._versions[1:])
-                except Exception as error:  # such as a lack of memory: this thread must outlive it
-                    failure = UserError(self._state.folder, f"it cannot be loaded: {error!r}", "Run `edge doctor`.")
-                    self.setup = replace(self.setup, problems=(Problem.of("bad_model", failure),))
-                self._versions, retry_at_s = seen, time.monotonic() + _RETRY_S
+                self.setup = self._reloaded(self.setup, seen)
+                self._versions, loaded_s, trimmed = seen, time.monotonic(), False
+            elif not trimmed and time.monotonic() > loaded_s + _TRIM_AFTER_S:
+                ctypes.CDLL(None).malloc_trim(0)  # glibc would keep the old model's memory for good
+                trimmed = True
 
-    def _reloaded(self, old: Setup, *, box_only: bool) -> Setup:
+    def _reloaded(self, old: Setup, versions: tuple[object, ...]) -> Setup:
         setup = replace(old, problems=())
-        if old.problems or not box_only:
+        if old.problems or versions[1:] != self._versions[1:]:
             setup = self._with_site_and_model(setup)
         try:
             return replace(setup, box=load_box(self._state.folder))
@@ -81,7 +82,9 @@ class Reloader:
         try:
             site, name = load_site(self._state.site_file), "bad_model"
             history = self._state.history()
-            return Setup(*self._site_and_model(history[-1]), old.box) if history else Setup(site, None, old.box)
+            if not history:
+                return Setup(site, None, old.box)
+            return Setup(*self._site_and_model(history[-1], old.model), old.box)
         except (UserError, OSError) as error:
             return replace(
                 old if name == "bad_site" else self._next_best(old, site), problems=(Problem.of(name, error),)
@@ -102,11 +105,20 @@ class Reloader:
                 continue
         return replace(old, site=site)
 
-    def _site_and_model(self, entry: Entry) -> tuple[Site, Model]:
-        model = self._state.model(entry)
-        # A model prepares each view when it is first used, which would hold up positions.
-        for view in range(len(model.usable)):
-            features = np.full((1, *model.usable.shape, model.extractor.size), np.nan, np.float32)
-            features[:, view] = 0
-            model.weigh(features)
+    def _site_and_model(self, entry: Entry, running: Model | None = None) -> tuple[Site, Model]:
+        if running and running.name == entry.name:
+            site = self._state.site(running)
+            return site, running.within(site.outline_m or running.spec.site.outline_m)
+        try:
+            model = self._state.model(entry)
+            # A model prepares each view when it is first used, which would hold up positions.
+            for view in range(len(model.usable)):
+                features = np.full((1, *model.usable.shape, model.extractor.size), np.nan, np.float32)
+                features[:, view] = 0
+                model.weigh(features)
+        except (UserError, OSError):
+            raise
+        except Exception as error:  # such as ONNX Runtime's, or a lack of memory: the service must outlive them
+            cause = f"model {entry.name} cannot be loaded ({error!r:.120})"
+            raise UserError(self._state.folder, cause, "Run `edge rollback`, or install it again.") from error
         return self._state.site(model), model
