@@ -11,7 +11,7 @@ from matplotlib.patches import Polygon
 
 from edge.arrays import Floats
 from edge.site import Site
-from trainer.cells import spacing_m
+from trainer.cells import distances_m
 from trainer.evaluate.methods import METHODS
 from trainer.evaluate.results import Key, Results
 from trainer.paper.learner import VALIDATE_EVERY
@@ -46,8 +46,9 @@ def floor_plan(axes: Axes, site: Site, xy_m: Floats) -> None:
         axes.add_patch(Polygon(site.outline_m, fill=False, color="#59636e", linewidth=1.5))
     for name, receiver in site.receivers.items():
         if receiver.position_m:
-            axes.plot(*receiver.position_m[:2], "^", color="#1f2328", markersize=7)
-            axes.annotate(name, receiver.position_m[:2], (0, 7), textcoords="offset points", ha="center")
+            x, y = receiver.position_m[:2]
+            axes.plot(x, y, "^", color="#1f2328", markersize=7)
+            axes.annotate(name, (x, y), (0, 7), textcoords="offset points", ha="center")
     axes.update_datalim(xy_m)
     axes.margins(0.09)
     axes.set(aspect="equal", xlabel="x [m]", ylabel="y [m]")
@@ -56,7 +57,8 @@ def floor_plan(axes: Axes, site: Site, xy_m: Floats) -> None:
 
 def heat_map(axes: Axes, xy_m: Floats, values: Floats, label: str, colours: str, least: float | None = None) -> None:
     """One tile for each point (n, 2), grey where the value is NaN."""
-    corners_m = 0.44 * spacing_m(xy_m) * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    nearest_m = np.sort(distances_m(xy_m, xy_m), axis=1)[:, :2].max(axis=1)
+    corners_m = 0.46 * max(np.quantile(nearest_m, 0.25), 0.15) * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     tiles = PolyCollection(list(xy_m[:, None] + corners_m), array=values, edgecolors="#0000001a", linewidths=0.5)
     tiles.set_cmap(colormaps[colours].with_extremes(bad="#e6e8eb"))
     tiles.set_clim(vmin=least)

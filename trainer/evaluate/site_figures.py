@@ -67,7 +67,7 @@ def ambiguous_pair(scan: Scan, xy_m: Floats) -> Pair | None:
     """Of the points (n, 2) that range alone cannot tell apart, the two whose zones' materials differ most."""
     rows = np.arange(0, len(xy_m), len(xy_m) // _MOST_POINTS + 1)
     shares, ranges_m = scan.descriptors(xy_m[rows]), distances_m(xy_m[rows], scan.receivers_m[:, :2])
-    filled = shares.any(axis=2)
+    filled = shares.sum(axis=2) > 0
     # Two zones that both hold something make the better picture.
     difference = np.abs(shares[:, None] - shares).sum(axis=3) * (1 + 10 * (filled[:, None] & filled))
     difference *= np.abs(ranges_m[:, None] - ranges_m) < _SAME_RANGE * ranges_m
@@ -90,7 +90,7 @@ def fresnel_zones(site: Site, target: Round, scan: Scan, pair: Pair, amplitudes:
         points_m, labels = (
             each[:: len(each) // _MOST_DRAWN + 1] for each in scan.zone_points(position_m, pair.receiver)
         )
-        plan.scatter(*points_m[:, :2].T, 5, [f"C{label}" for label in labels] or None, linewidths=0)
+        plan.scatter(points_m[:, 0], points_m[:, 1], s=5, c=[f"C{label}" for label in labels] or None, linewidths=0)
         plan.plot(*xy_m[index], "o", color=colour)
         shares = scan.descriptors(xy_m[index : index + 1])[0, pair.receiver]
         bars.barh(places + 0.4 * index - 0.2, shares, 0.38, color=colour)

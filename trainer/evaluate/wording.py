@@ -27,6 +27,7 @@ def set_up(results: Results) -> str:
     """What was trained and tested on."""
     plan = results.plan
     text = f"Trained on {', '.join(plan.rounds)} and tested on {plan.target}"
+    text = f"Cross-validated on {plan.target}" if plan.rounds == (plan.target,) else text
     if plan.folds == 1:
         text += ". A place may be in both; --folds 5 tests places that no round trained on."
     else:

@@ -18,7 +18,7 @@ def choose_device(name: str) -> torch.device:
     found = torch.cuda.device_count()
     if name == "cpu" or (name == "auto" and not found):
         return torch.device("cpu")
-    if (number := int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))) >= found:
+    if (number := int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))) >= found:
         cause = f"torch {torch.__version__} finds {found} GPUs here, so there is no cuda:{number}"
         raise UserError("--device", cause, "Use --device cpu, or a CUDA build of torch and one process for each GPU.")
     return torch.device("cuda", number)

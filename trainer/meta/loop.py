@@ -34,9 +34,9 @@ class MetaSettings(Settings):
     outer_rate: PositiveFloat = 1e-3
     generator_rate: PositiveFloat = 1e-3
     anneal: bool = False
-    device: str = Field("auto", exclude=True)
-    checkpoints: Path | None = Field(None, exclude=True)
-    checkpoint_every_s: NonNegativeFloat = Field(20.0, exclude=True)
+    device: str = Field(default="auto", exclude=True)
+    checkpoints: Path | None = Field(default=None, exclude=True)
+    checkpoint_every_s: NonNegativeFloat = Field(default=20.0, exclude=True)
 
 
 def meta_train(

@@ -48,7 +48,7 @@ def as_model(data: SiteData, learner: CoordinateLearner) -> TrainedModel:
         network="coordinates",
         cores=data.cores,
         anchors=data.rounds[-1].prints.anchors.macs,
-        views=(ViewSpec(usable=np.isfinite(features).any(axis=(0, 2)).tolist()),),
+        views=(ViewSpec(usable=tuple(bool(np.isfinite(each).any()) for each in features.swapaxes(0, 1))),),
         cell_m=cells.size_m,
         inside_cells=cells.inside,
         inner_steps=settings.inner_steps,
