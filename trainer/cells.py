@@ -16,7 +16,7 @@ _COARSEST_USUAL_M = 0.25  # larger floors get more cells of this size, until the
 _MOST_CELLS_TIMES_RECEIVERS = 180_000  # bounds the memory and the time of one position
 _RING_M = 5.0
 _RING_CELLS = 300
-_OUTSIDE_PRIOR = 0.01
+_OUTSIDE_PRIOR = 0.25  # more than is true: the map is only extrapolated there, which makes it fit worse
 _LEAST_PRIOR = 0.02
 _REACH = 0.4  # of the points' spacing: how far beyond the outermost ones devices are still expected
 

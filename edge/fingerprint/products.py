@@ -47,5 +47,6 @@ def phases_between(heard: Floats, expected: Floats) -> Floats:
     """The phases (..., 4) that turn the expected products (..., n, 16) into those heard. NaN rows are left out."""
     agreement = np.nansum(unpack(heard) * unpack(expected).conj(), axis=-3)
     leading = np.linalg.eigh(agreement * (1 - np.eye(ANTENNAS)))[1][..., -1]
-    strongest = np.take_along_axis(leading, abs(leading).argmax(axis=-1)[..., None], axis=-1)
-    return np.where(abs(leading) > 1e-6, np.angle(leading * strongest.conj()), 0.0)
+    # Only differences matter. Those from the first antenna can be compared between two estimates.
+    first = np.take_along_axis(leading, (abs(leading) > 1e-6).argmax(axis=-1)[..., None], axis=-1)
+    return np.where(abs(leading) > 1e-6, np.angle(leading * first.conj()), 0.0)

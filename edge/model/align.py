@@ -20,6 +20,7 @@ MOST_PLACES = 64
 _GAIN_TO_BELIEVE = 8.0
 _GAIN_PER_UNLABELLED = 0.25
 _GAIN_TO_REFINE = 2.0
+_LEAST_RESTART_RAD = 0.4  # smaller turns only fit the echoes at the few places at hand
 _PASSES = 4
 
 
@@ -68,6 +69,8 @@ def refine(
         before = best
         for receiver in np.flatnonzero(tried).tolist():
             proposed = _with(phases_rad, receiver, _fitted(model, features, phases_rad, receiver, cells))
+            if not rough[receiver] and (np.cos(proposed - phases_rad) > np.cos(_LEAST_RESTART_RAD)).all():
+                continue
             support = _support(model, features, proposed, cells)
             if support > best + (_GAIN_TO_REFINE if rough[receiver] else needed):
                 phases_rad, best, rough[receiver] = proposed, support, True

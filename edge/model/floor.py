@@ -68,7 +68,9 @@ class Floor:
             if (strayed := ~shapely.contains_xy(self._outline, *(local + self._centre_m).T)).any():
                 nearest = np.where(self._on_floor, self._distances_m(local[strayed]), np.inf).argmin(axis=1)
                 local[strayed] = self._moments[nearest, :2]
-        return Estimates(local + self._centre_m, _spread(heat, self._distances_m(local)), sums[:, 2] < 0.5)
+        # The radius is calibrated on the floor. It reaches beyond only if the device may well be there.
+        spread = np.where(sums[:, 2:] > COVERAGE, on_floor / sums[:, 2:], heat)
+        return Estimates(local + self._centre_m, _spread(spread, self._distances_m(local)), sums[:, 2] < 0.5)
 
     def _distances_m(self, local: Floats) -> Floats:
         terms = np.ones((len(local), 4), np.float32)

@@ -41,7 +41,7 @@ class Availability:
 
 @dataclass(frozen=True, slots=True)
 class ReceiverHealth:
-    """`restarted`: its antennas' phases changed and are not re-aligned yet. `drifted`: it no longer fits the model."""
+    """`restarted`: its antennas' phases changed and are being re-aligned. `drifted`: it no longer fits the model."""
 
     state: ReceiverState
     frame_rate_hz: float

@@ -6,11 +6,11 @@ from edge.arrays import Bools, Floats, Ints
 from edge.model.floor import normalized
 from edge.model.model import Model
 
-_SPEED_M_S = 1.3
+_SPEED_M_S = 1.7
 _SHORTEST_STEP_M, _STEP_LEVELS = 0.08, 12  # blurs are made once, each √2 times as wide as the last
 _JUMP = 2e-3  # the chance, at each step, that the filter had lost the device
 _FORGET_S = 30.0  # how long the way that a still device came keeps its say
-_NEW_PLACE = 0.25  # of the difference between neighbouring survey points, squared
+_NEW_PLACE = 0.07  # of the difference between neighbouring survey points, squared
 _MOST_AVERAGED = 8
 # Successive fingerprints share their errors, such as those of an outdated map, so the past is trusted less.
 _PAST_POWER = 0.75

@@ -125,4 +125,4 @@ class Locator:
         if self._tracker is None:
             return self._health.report(now_s, None, bool(self.site.anchors), np.zeros(0, np.bool_), np.zeros(0))
         phases, name = self._tracker.phases, self._tracker.model.name
-        return self._health.report(now_s, name, bool(self.site.anchors), phases.doubted, phases.room_change)
+        return self._health.report(now_s, name, bool(self.site.anchors), phases.restarted(now_s), phases.room_change)

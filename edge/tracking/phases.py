@@ -19,6 +19,7 @@ _SAMPLES, _SAMPLE_EVERY_S = 24, 0.3
 _CHECK_EVERY_S, _LONGEST_WAIT_S = 1.0, 60.0
 _SUSPICIOUS_MISFIT, _MISFIT_RATE = 1.6, 0.1
 _WATCHED_SAMPLES = 60  # after an outage, or a rough alignment, this many are looked at closely
+_REPORTED_S = 3.0
 _MISLEADING_NATS = -0.5
 
 
@@ -43,12 +44,17 @@ class PhaseKeeper:
         self._wait_s, self._new_samples = _CHECK_EVERY_S, 0
         self._misfit, self._watched = np.ones(count), np.full(count, _WATCHED_SAMPLES)
         self._rough, self._was_out = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+        self._turned_s: Floats = np.full(count, -np.inf)
         self.doubted: Bools = np.zeros(count, np.bool_)
         self.room_change: Floats = np.full(count, np.nan)
 
     @property
     def alignment(self) -> Alignment:
         return Alignment(self._phases_rad.copy(), Anchors(self._macs, self._reference.copy()))
+
+    def restarted(self, now_s: float) -> Bools:
+        """(receivers,) that are doubted, or that the other receivers re-aligned a moment ago."""
+        return self.doubted | (now_s - self._turned_s < _REPORTED_S)
 
     def aligned(self, features: Floats) -> Floats:
         """Fingerprints (n, views, receivers, size) in the model's phases, without the directions that are doubted."""
@@ -118,11 +124,12 @@ class PhaseKeeper:
         suspects = has_phases(self._model) & (odd | self._rough | self.doubted | self._was_out)
         if not suspects.any():
             return
-        samples, before_rad = np.array(self._samples), self._phases_rad.copy()
+        samples, before_rad, was_rough = np.array(self._samples), self._phases_rad.copy(), self._rough.copy()
         self._phases_rad = refine(self._model, samples, before_rad, self._rough, suspects).copy()
         turned = (self._phases_rad != before_rad).any(axis=1)
         self._reference = rotate_signatures(self._reference, self._phases_rad - before_rad)
         self._rough |= turned
+        self._turned_s[turned & ~was_rough] = now_s
         self._watched[turned], self._misfit[turned] = np.maximum(self._watched[turned], _SAMPLES), 1
         for receiver in np.flatnonzero(suspects).tolist():
             gain = direction_gain(self._model, samples[-2 * LEAST_PLACES :], self._phases_rad, receiver)

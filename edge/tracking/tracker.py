@@ -1,6 +1,6 @@
 """From the frames of enrolled devices to their positions, for one model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from edge.tracking.recent import RecentFrames
 
 # One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
 _TRUST_BY_FRAMES = np.array([0.0, 0.7, 0.8, 1.0], np.float32)
+_LAG_M = 0.12  # a walker is about this far ahead of the middle of the frames that place it
 
 
 @dataclass(frozen=True)
@@ -65,4 +66,6 @@ class Tracker:
         trust = _TRUST_BY_FRAMES.take(frame_counts, mode="clip")[:, None]
         heat = self.filter.update(devices, time_s, moved, trust * evidence.log_likelihood)
         self.phases.observe(now_s, settled, moved, evidence.misfit)
-        return Fixes(devices, time_s, moved, evidence, self.model.estimate(evidence, heat))
+        estimates = self.model.estimate(evidence, heat)
+        estimates = replace(estimates, radius_m=np.hypot(estimates.radius_m, _LAG_M * moved))
+        return Fixes(devices, time_s, moved, evidence, estimates)

@@ -1,0 +1,137 @@
+"""The locator, driven through what happens in a home, on a simulated room."""
+
+import numpy as np
+import pytest
+
+from benchmarks.scenarios import Stage
+from edge.box import LocatorSettings
+from edge.model.state import State
+from edge.site import Device, Zone
+from edge.tracking.events import Availability, Health, ZoneChange
+from edge.tracking.locator import Locator
+from trainer.simulate import Transmitter, still
+
+NEAR_M = 0.4  # a walk's mean error is about 0.2 m, and over 1 m with misaligned phases
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return State(trained.adapted_state).model()
+
+
+@pytest.fixture
+def site(trained, model):
+    return State(trained.adapted_state).site(model)
+
+
+@pytest.fixture
+def stage(model, site):
+    return Stage(model, site)
+
+
+def test_a_walk_is_followed_at_five_positions_a_second(stage):
+    walk = stage.walk(15)
+    assert walk.errors_m().mean() < NEAR_M
+    assert len(walk.positions()) >= 5 * 15
+    assert walk.share("ok") > 0.95
+    assert {"west", "east"} <= set(walk.zones())
+    assert set(walk.states("ap1")[1:]) == {"ok"}
+
+
+@pytest.mark.parametrize("y_m", [1.3, 2.6, 3.8])
+def test_a_still_device_on_a_border_neither_jitters_nor_flips_zones(stage, y_m):
+    rest = stage.stand((3.5, y_m), 15)
+    assert rest.jitter_m() < 0.1
+    assert len(rest.zones()) == 1
+
+
+def test_positions_go_on_with_a_larger_radius_while_a_receiver_is_silent(model, site, stage):
+    whole, stage = stage.walk(10), Stage(model, site)
+    stage.simulation.silent = {"ap2"}
+    partial = stage.walk(10)
+    assert partial.errors_m().mean() < 2 * NEAR_M
+    assert np.median(partial.radii_m()) > np.median(whole.radii_m())
+    assert {each.receivers for each in partial.positions()} <= {("ap1", "ap3"), ("ap1",), ("ap3",)}
+    assert partial.states("ap2")[-1] == "silent"
+
+
+def test_one_receiver_is_too_few(stage):
+    stage.simulation.silent = {"ap2", "ap3"}
+    assert stage.walk(3).share("few_receivers") == 1
+
+
+@pytest.mark.parametrize("power_dbm", [2, 20])
+def test_another_phone_with_another_power_is_located(stage, power_dbm):
+    assert stage.walk(8, power_dbm=power_dbm).errors_m().mean() < NEAR_M
+
+
+def test_a_resting_phone_is_located_from_one_narrow_frame_with_a_radius_to_match(model, site, stage):
+    single = []
+    for place_m in np.random.default_rng(0).uniform((1, 1), (6, 4), (25, 2)):
+        single.append(stage.stand(tuple(place_m), 0.1, rate_hz=10, narrow_share=1))
+        stage.simulation.elapsed_s += 30
+    errors_m, radii_m = np.hstack([s.errors_m() for s in single]), np.hstack([s.radii_m() for s in single])
+    assert len(errors_m) >= 23
+    assert np.median(errors_m) < 1.0
+    assert np.mean(errors_m <= radii_m) > 0.5
+    assert np.median(radii_m) > np.median(Stage(model, site).walk(5).radii_m())
+
+
+@pytest.mark.parametrize("place_m", [(9.5, 2.5), (-2.5, 3.0), (3.0, 8.0)])
+def test_a_device_outside_is_not_placed_confidently_inside(stage, place_m):
+    outside = stage.stand(place_m, 3)
+    last = outside.positions()[-1]
+    assert last.quality == "outside"
+    assert last.accuracy_m > 1
+    assert last.zone is None
+    assert 0 <= last.x <= 7 and 0 <= last.y <= 5
+
+
+@pytest.mark.parametrize("outage_s", [4.0, 0.02])
+def test_the_anchor_realigns_restarted_receivers_within_five_seconds(stage, outage_s):
+    stage.walk(3)
+    stage.cut_power(duration_s=outage_s)
+    assert stage.walk(10).errors_m(after_s=5).mean() < NEAR_M
+
+
+def test_a_power_cut_after_furniture_moved_needs_no_survey(state, site):
+    stage = Stage(State(state).model(), site)
+    stage.walk(2)
+    stage.simulation.layout = 0
+    stage.play([], 5)
+    State(state).save_alignment(stage.locator.model.name, stage.locator.alignment)
+    before_m = stage.walk(8).errors_m().mean()
+
+    stage.simulation.restart()
+    stage.locator = Locator(State(state).model(), site)
+    stage.play([], 2)
+    assert stage.walk(8).errors_m().mean() < before_m + 0.05
+
+
+def test_without_an_anchor_a_restart_is_mended_from_the_other_receivers(model, site):
+    stage = Stage(model, site.model_copy(update={"anchors": {}}))
+    stage.walk(3)
+    stage.cut_power("ap2")
+    walk = stage.walk(15)
+    assert "restarted" in walk.states("ap2")
+    assert walk.states("ap2")[-1] == "ok"
+    assert set(walk.states("ap1")) == {"ok"}
+    assert stage.locator.alignment.phases_rad[1].any()
+    assert walk.errors_m(after_s=8).mean() < NEAR_M
+
+
+def test_a_sleeping_device_keeps_its_zone_until_it_goes_offline(model, site, stage):
+    stage.locator = Locator(model, site, LocatorSettings(offline_after_s=5))
+    assert stage.stand((1.5, 2.5), 1).zones() == ["west"]
+    assert all(isinstance(event, Health) for event in stage.play([], 4).events)
+    later = [event for event in stage.play([], 3).events if not isinstance(event, Health)]
+    assert later == [ZoneChange("phone", None), Availability("phone", online=False)]
+
+
+def test_a_device_and_a_zone_can_be_added_while_it_runs(model, site, stage):
+    devices = [Transmitter(still((1.5, 2.5))), Transmitter(still((5.5, 2.5)), mac=7)]
+    assert {each.device for each in stage.play(devices, 1).positions()} == {"phone"}
+    desk = Zone(polygon_m=((4.5, 1.5), (6.5, 1.5), (6.5, 3.5), (4.5, 3.5)))
+    changes = {"devices": site.devices | {"tag": Device(mac=7)}, "zones": site.zones | {"desk": desk}}
+    stage.locator.update(model, site.model_copy(update=changes))
+    assert {each.device: each.zone for each in stage.play(devices, 1).positions()} == {"phone": "west", "tag": "desk"}
