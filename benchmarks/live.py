@@ -77,9 +77,9 @@ def over_a_day(state: Path, recording: Path, hours: float = 24.0) -> dict[str, f
     """Replays the recording over and over with its clock going on, to a broker, until `hours` of it have passed."""
     resident_mb: list[float] = []
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch)) as broker:
-        options = "--replay", recording, "--speed", 0, "--loop", "--web", "--broker", broker.url
+        options = "--replay", recording, "--speed", 0, "--loop", "--broker", broker.url
         own = Path(shutil.copytree(state, Path(scratch, "state")))
-        (own / "edge.toml").write_text("[web]\nport = 0\n")
+        (own / "edge.toml").unlink(missing_ok=True)
         inbox, times_s = broker.subscribe("envcoloc/+/+/position"), [0.0]
         with _locator(own, *options) as (pid, _):
             first_s, started_s = None, time.monotonic()
