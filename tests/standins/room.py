@@ -36,11 +36,12 @@ class LocatorProcess:
         self.start()
 
     def start(self):
-        pipe, started = subprocess.PIPE, self.log.count("Running")
+        ready = "Serving" if "--web" in self._line else "Running"  # a replay says only the first
+        pipe, started = subprocess.PIPE, self.log.count(ready)
         self.process = subprocess.Popen(self._line, stdout=pipe, stderr=pipe, text=True, env=self._environment)
         for reader in (self._read_positions, self._read_log):
             threading.Thread(target=reader, args=(self.process,), daemon=True).start()
-        wait_for(lambda: self.log.count("Running") > started or self.process.poll() is not None, 30)
+        wait_for(lambda: self.log.count(ready) > started or self.process.poll() is not None, 30)
         assert self.process.poll() is None, self.log
 
     def status(self):
