@@ -19,6 +19,8 @@ PROJECT = Path(__file__).parents[1]
 MAX_MB, MAX_DIFFERENCE_M = 170, 0.01
 CROSS_LIBC = Path("/usr/aarch64-linux-gnu")
 PLATFORMS = ("manylinux_2_28", "manylinux_2_27", "manylinux_2_26", "manylinux2014")
+# -P keeps the checkout out of the path, so that the emulated run uses the installed wheel.
+EDGE = ("-P", "-c", "from edge.cli import main; main()")
 # ONNX Runtime crashes on an x86 cpuinfo. This is a Pi 4's core.
 CORE = """processor : {}
 Features : fp asimd evtstrm crc32 cpuid
@@ -38,12 +40,15 @@ def output(*line: object, **environment: str) -> str:
     return result.stdout
 
 
-def install_for_arm(wheel: Path, python_version: str, target: Path) -> float:
-    """Megabytes of the files installed, with their compiled bytecode."""
+def install_for_arm(wheel: Path, python_version: str, target: Path) -> None:
+    """As the playbook does: with no bytecode but what `edge provision warm` compiles."""
     options = ["--only-binary=:all:", "--python-version", python_version, "-c", PROJECT / "ansible/appliance.lock"]
     options += [f"--platform={platform}_aarch64" for platform in PLATFORMS]
-    output(sys.executable, "-m", "pip", "install", "--target", target, *options, wheel)
-    return sum(path.stat().st_size for path in target.rglob("*") if path.is_file()) / 1e6
+    output(sys.executable, "-m", "pip", "install", "--no-compile", "--target", target, *options, wheel)
+
+
+def size_mb(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
 
 
 def emulated_python(cache: Path) -> list[object]:
@@ -60,9 +65,7 @@ def emulated_python(cache: Path) -> list[object]:
 
 def positions(python: list[object], trained: Path, state: Path, **environment: str) -> dict[str, tuple[float, float]]:
     def edge(*arguments: object) -> str:
-        # -P keeps the checkout out of the path, so that the emulated run uses the installed wheel.
-        command = ("-P", "-c", "from edge.cli import main; main()")
-        return output(*python, *command, *arguments, "--state", state, **environment)
+        return output(*python, *EDGE, *arguments, "--state", state, **environment)
 
     edge("install", trained / "site.bundle")
     edge("adapt", trained / "site/support")
@@ -91,17 +94,21 @@ def main() -> None:
         output(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", scratch, PROJECT)
         wheel = next(scratch.glob("*.whl"))
         # The Pythons of Raspberry Pi OS 12 and 13.
-        sizes_mb = {version: install_for_arm(wheel, version, scratch / version) for version in ("3.11", "3.13")}
+        for version in ("3.11", "3.13"):
+            install_for_arm(wheel, version, scratch / version)
+        sizes_mb = {f"Python {version}": size_mb(scratch / version) for version in ("3.11", "3.13")}
         python, packages = emulated_python(arguments.cache.resolve()), str(scratch / "3.11")
         machine = output(*python, "-c", "import platform; print(platform.machine())").strip()
+        output(*python, *EDGE, "provision", "warm", PYTHONPATH=packages, PYTHONDONTWRITEBYTECODE="")
+        sizes_mb["Python 3.11, with the bytecode that the box uses"] = size_mb(scratch / "3.11")
         trained = arguments.trained or train(scratch)
         native = positions([sys.executable], trained, scratch / "native")
         emulated = positions(python, trained, scratch / "emulated", PYTHONPATH=packages)
 
     difference_m = max(math.dist(xy, emulated[point]) for point, xy in native.items())
-    for version, size_mb in sizes_mb.items():
-        print(f"Python {version}: {size_mb:.1f} MB installed from aarch64 wheels (at most {MAX_MB})")
-    print(f"{len(native)} simulated points, {machine} against native: {difference_m:.4f} m apart at most")
+    for what, megabytes in sizes_mb.items():
+        print(f"{what}: {megabytes:.1f} MB installed from aarch64 wheels (at most {MAX_MB})")
+    print(f"{len(native)} simulated points, {machine} against native: {difference_m * 1000:.2f} mm apart at most")
     if max(sizes_mb.values()) > MAX_MB or difference_m > MAX_DIFFERENCE_M:
         sys.exit(f"That is past {MAX_MB} MB or {MAX_DIFFERENCE_M} m.")
 

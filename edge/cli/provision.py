@@ -38,6 +38,22 @@ def receivers(site: Path) -> None:
 
 
 @steps.command()
+def warm() -> None:
+    """Import all that the box runs. The services cannot write bytecode, and would compile it at every start."""
+    import importlib
+    import os
+    import pkgutil
+
+    import edge
+
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    own = [module.name for module in pkgutil.walk_packages(edge.__path__, "edge.") if ".networks" not in module.name]
+    # The libraries are those that our modules import only when they need them.
+    for name in (*own, "onnxruntime", "rich.progress", "segno", "shapely", "tomlkit", "zmq.auth.thread"):
+        importlib.import_module(name)
+
+
+@steps.command()
 def seed(state: StateOption) -> None:
     """Take the site.toml on standard input: all of it at first, and later its channel and receivers."""
     from edge.model.state import State

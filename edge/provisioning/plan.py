@@ -4,7 +4,7 @@ import hashlib
 import re
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tomlkit
 
@@ -28,7 +28,7 @@ class Order(Settings):
     known_hosts_file: Path
     country: str
     sha256: dict[str, str]
-    extras: tuple[str, ...]
+    extras: tuple[Literal["torch", "trainer"], ...]
     settings: dict[str, dict[str, Any]]
 
 

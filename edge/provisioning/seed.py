@@ -23,10 +23,8 @@ def seed_site(state: State, text: str) -> bool:
         own = load_site(state.site_file)
         check_same_name(own, wanted)
         keys = {key for key in WIRING if getattr(own, key) != getattr(wanted, key)}
-        if "channel" in keys and state.history():
-            cause = f"the model on this box was trained on channel {own.channel}, and site.toml says {wanted.channel}"
-            fix = f"Set it back. To survey anew on another channel, first delete {state.models_file} on the box."
-            raise UserError(state.folder, cause, fix)
+        if keys and state.history():
+            _check_model_still_fits(state, wanted)
 
         def rewire(document: MutableMapping[str, Any]) -> None:
             for key, value in wanted.model_dump(mode="json", exclude_defaults=True, include=keys).items():
@@ -35,6 +33,16 @@ def seed_site(state: State, text: str) -> bool:
         if keys:
             edit_site(state.site_file, rewire)
         return bool(keys)
+
+
+def _check_model_still_fits(state: State, wanted: Site) -> None:
+    trained = state.base_model(state.active()).spec.site
+    fix = f"Set it back. To survey and train anew instead, first delete {state.models_file} on the box."
+    if trained.channel != wanted.channel:
+        cause = f"the box's model was trained on channel {trained.channel}, not {wanted.channel}"
+        raise UserError("the workstation's site.toml", cause, fix)
+    if gone := [name for name in trained.receivers if name not in wanted.receivers]:
+        raise UserError("the workstation's site.toml", f"the box's model needs {', '.join(gone)} as a receiver", fix)
 
 
 def check_same_name(on_box: Site, on_workstation: Site) -> None:

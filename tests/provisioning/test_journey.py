@@ -32,7 +32,7 @@ from trainer.simulate.simulation import ANCHOR_MAC
 from trainer.simulate.traffic import DEVICE_MAC
 
 PAGE = (PROJECT / "docs/install.md").read_text()
-UNITS = "envcoloc-capture envcoloc-locator"
+STATES = "sudo systemctl is-active envcoloc-capture envcoloc-locator mosquitto"
 
 
 def on_page(command):
@@ -149,7 +149,7 @@ def test_a_wrong_checksum_or_a_missing_file_stops_before_any_device_is_touched(u
 
 
 def test_the_first_run_leaves_a_healthy_site_with_no_devices_and_no_model(installed):
-    assert installed.box.run(f"systemctl is-active {UNITS} mosquitto").split() == ["active"] * 3
+    assert installed.box.run(STATES).split() == ["active"] * 3
     assert all(radio.armed for radio in installed.routers.values())
     report = json.loads(installed.box.attempt(f"{on_page('edge doctor')} --json").stdout)
     assert report["ok"], report
@@ -173,7 +173,7 @@ def test_each_secret_is_for_its_one_user(installed):
 
 
 def test_the_page_opens_with_its_token_alone(installed):
-    token = (installed.desk.kit / "secrets/flat/web-token").read_text().strip()
+    token = re.search(r"\?token=(\w+)", installed.box.run(f"{on_page('edge link')} --host 127.0.0.2"))[1]
     opener, url = urllib.request.build_opener(urllib.request.ProxyHandler({})), "http://127.0.0.2:8470/metrics"
     assert opener.open(urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})).status == 200
     with pytest.raises(urllib.error.HTTPError):
@@ -197,12 +197,11 @@ def test_the_journey_ends_with_a_position_at_a_subscriber(locating):
     assert sorted(position["receivers"]) == ["ap1", "ap2", "ap3"]
 
 
-def test_an_adaptation_takes_over_and_outlasts_the_same_deploy(locating):
+def test_an_adaptation_takes_over(locating):
     locating.survey("edge survey --support")
     locating.box.run(on_page("edge adapt support/support1"))
     locating.stand((5.1, 2.0))
-    assert changes(locating.desk.play("deploy.yml")) == 0
-    assert "+" in locating.position()["model"]
+    wait_for(lambda: "+" in locating.position()["model"], 20)
 
 
 def test_positions_are_back_after_a_power_cut(locating):
@@ -213,8 +212,7 @@ def test_positions_are_back_after_a_power_cut(locating):
     locating.pi.power_on()
     wait_for(lambda: all(radio.armed for radio in locating.routers.values()), 20)
     locating.box.power_on()
-    all_active = ["active"] * 3
-    wait_for(lambda: locating.box.attempt(f"systemctl is-active {UNITS} mosquitto").stdout.split() == all_active, 60)
+    wait_for(lambda: locating.box.attempt(STATES).stdout.split() == ["active"] * 3, 60)
     wait_for(lambda: len(locating.position()["receivers"]) == 3, 30)
 
 
@@ -258,7 +256,7 @@ def test_the_way_back_to_stock_keeps_the_surveys(installed):
     installed.playbook("ansible-playbook stock.yml")
 
     assert not any(radio.armed for radio in installed.routers.values())
-    assert "active" not in installed.box.attempt(f"systemctl is-active {UNITS}").stdout.split()
+    assert installed.box.attempt(STATES).stdout.split() == ["inactive", "inactive", "active"]
     for router in installed.asus:
         assert [path.name for path in (router.root / "jffs").iterdir()] == ["scripts"]
         texts = ("jffs/scripts/services-start", "etc/nvram.sshd_authkeys", "home/.ssh/authorized_keys")

@@ -1,7 +1,15 @@
-# Only those that run: on a new box, the capture waits until the receivers are set up.
-- name: Restart the services
-  ansible.builtin.shell: >- # noqa: command-instead-of-module
-    systemctl daemon-reload &&
-    for unit in {{ envcoloc_units | join(' ') }}; do
-    ! systemctl --quiet is-active $unit || systemctl restart $unit || exit; done
-  changed_when: true
+- name: Reload the units
+  ansible.builtin.systemd_service:
+    name: "{{ item }}"
+    daemon_reload: true
+  loop: "{{ envcoloc_units }}"
+  register: edge_box_services
+  listen: Restart the services
+
+# On a new box, the capture waits until the receivers are set up.
+- name: Restart those that were started
+  ansible.builtin.systemd_service:
+    name: "{{ item }}"
+    state: restarted
+  loop: "{{ edge_box_services.results | rejectattr('status.ActiveState', 'eq', 'inactive') | map(attribute='item') }}"
+  listen: Restart the services

@@ -60,15 +60,17 @@
       --index-url {{ envcoloc_torch_index | quote }} torch
     chdir: "{{ edge_box_venv }}"
   changed_when: true
-  when: envcoloc_extras | intersect(['torch', 'trainer']) | length > 0 and not envcoloc_offline | bool
+  when: envcoloc_extras | length > 0 and not envcoloc_offline | bool
 
+# `warm` proves that the release loads, and compiles only the modules that the box uses.
 - name: Install the wheel and the locked versions
   ansible.builtin.shell:
     cmd: >-
       umask 022 && bin/pip install --quiet --no-cache-dir --disable-pip-version-check --only-binary=:all:
+      {{ '' if envcoloc_extras else '--no-compile' }}
       -c appliance.lock --find-links wheels {{ '--no-index' if envcoloc_offline | bool else '' }}
       wheels/{{ envcoloc_plan.wheel | quote }}{{ ('[' ~ envcoloc_extras | join(',') ~ ']') | quote if envcoloc_extras else '' }}
-      && ORT_DISABLE_TELEMETRY=1 bin/python -c 'import edge.model.state, onnxruntime, zmq'
+      && bin/edge provision warm
       && rm -r wheels && sync -f . && touch complete
     chdir: "{{ edge_box_venv }}"
   changed_when: true

@@ -82,3 +82,7 @@
     mode: "0644"
   loop: "{{ envcoloc_units + envcoloc_units | map('regex_replace', '$', '.d/hardening.conf') | list }}"
   notify: Restart the services
+
+# Now, since an unreachable receiver would end the run with the restart still owed.
+- name: Restart what has changed
+  ansible.builtin.meta: flush_handlers

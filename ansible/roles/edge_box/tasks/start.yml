@@ -1,6 +1,3 @@
-- name: Restart what has changed
-  ansible.builtin.meta: flush_handlers
-
 - name: Start the services, now and at boot
   ansible.builtin.systemd_service:
     name: "{{ item }}"

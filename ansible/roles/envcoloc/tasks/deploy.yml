@@ -37,7 +37,7 @@
     - name: Return to the previous model
       ansible.builtin.command: /usr/local/bin/edge rollback
       register: envcoloc_rollback
-      when: envcoloc_installed is changed
+      when: envcoloc_installed.stdout is match('changed')
       changed_when: envcoloc_rollback.rc == 0
       failed_when: false
 

@@ -1,5 +1,5 @@
 - name: Copy the firmware, the tools and the scripts to the router
-  ansible.legacy.router_copy:
+  router_copy:
     src: "{{ item.src }}"
     dest: "{{ item.to }}/{{ item.src | basename }}"
   loop:

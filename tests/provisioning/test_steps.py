@@ -1,0 +1,187 @@
+"""What the playbooks ask of the product: the plan, the seed, the deploy and the fetch, and the kit in the wheel."""
+
+import hashlib
+import re
+import subprocess
+import sys
+import tomllib
+import zipfile
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+
+from edge.errors import UserError
+from edge.model.state import State
+from edge.provisioning.kit import write_kit
+from edge.provisioning.plan import make_plan
+from edge.provisioning.seed import seed_site
+from edge.provisioning.transfer import fetched_stamps, pack, unpack
+from edge.site import load_site
+from edge.survey import enrol
+from tests.commands import run
+from tests.provisioning.workstation import PROJECT, build_wheel
+
+SITE = 'name = "flat"\nchannel = "36/80"\n\n[receivers.hall]\nhost = "admin@127.0.0.1:2222"\n'
+HOST_KEY = "[127.0.0.1]:2222 ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA\n"
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+@pytest.fixture
+def order(tmp_path):
+    firmware = {f"router/{name}": name for name in ("dhd.ko", "nexutil", "tcpdump")}
+    write(tmp_path, firmware | {"site.toml": SITE, "wheels/envcoloc-1-py3-none-any.whl": "", "lock": ""})
+    write(tmp_path, {"hosts": HOST_KEY.replace("2222", "2223") + HOST_KEY})
+    sums = {name: hashlib.sha256(text.encode()).hexdigest().upper() for name, text in firmware.items()}
+    folders = {"site_dir": tmp_path, "files_dir": tmp_path}
+    files = {"lock_file": tmp_path / "lock", "known_hosts_file": tmp_path / "hosts"}
+    return folders | files | {"country": "DE", "sha256": sums, "extras": [], "settings": {"mqtt": {"broker": ""}}}
+
+
+def test_the_plan_holds_the_logins_and_only_their_host_keys(order):
+    plan = make_plan(order)
+    assert [(each["user"], each["address"], each["port"]) for each in plan["receivers"]] == [
+        ("admin", "127.0.0.1", 2222)
+    ]
+    assert plan["known_hosts"] == HOST_KEY
+    assert tomllib.loads(plan["edge_toml"]) == {"mqtt": {}}
+    assert make_plan(order | {"extras": ["torch"]})["release"] != plan["release"] == make_plan(order)["release"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "files", "message"),
+    [
+        ({"country": ""}, {}, "envcoloc_country"),
+        ({"country": False}, {}, "country"),  # Norway, without quotes
+        ({"sha256": {}}, {}, "no checksum"),
+        ({"extras": ["everything"]}, {}, "extras"),
+        ({"settings": {"web": {"lisen": "x"}}}, {}, "Did you mean `listen`"),
+        ({}, {"router/nexutil": "other"}, "nexutil: wrong checksum"),
+        ({}, {"hosts": ""}, "ssh -p 2222 admin@127.0.0.1"),
+        ({}, {"wheels/envcoloc-2-py3-none-any.whl": ""}, "2 wheels"),
+        ({}, {"site.toml": SITE.replace("admin@", "")}, "USER@ADDRESS"),
+        ({}, {"site.toml": SITE + 'kind = "pi"'}, "brcmfmac43455-sdio.bin: this file is missing"),
+    ],
+)
+def test_the_plan_names_a_mistake(order, tmp_path, keys, files, message):
+    write(tmp_path, files)
+    with pytest.raises(UserError, match=message):
+        make_plan(order | keys)
+
+
+def test_a_later_seed_changes_the_wiring_and_nothing_else(tmp_path):
+    state, zone = State(tmp_path), "\n[zones.desk]\npolygon_m = [[0, 0], [1, 0], [1, 1]]\n"
+    assert seed_site(state, SITE + '\n[devices.old]\nmac = "02:00:00:00:00:01"\n')
+    state.site_file.write_text(f"# mine\n{SITE}{zone}")
+    enrol(state, "phone", 0x020000000002)
+    assert not seed_site(state, SITE + '\n[devices.old]\nmac = "02:00:00:00:00:01"\n')
+
+    rewired = SITE.replace("36/80", "157/80").replace("2222", "22") + '[receivers.desk]\nhost = "admin@desk"\n'
+    assert seed_site(state, rewired)
+    assert not seed_site(state, rewired)
+    site = load_site(tmp_path)
+    assert (str(site.channel), list(site.devices), list(site.zones)) == ("157/80", ["phone"], ["desk"])
+    assert [receiver.host for receiver in site.receivers.values()] == ["admin@127.0.0.1:22", "admin@desk"]
+    assert state.site_file.read_text().startswith("# mine")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [('"room"', '"other"', "serves the site"), ("157/80", "36/80", "trained on channel"), ("ap3", "ap4", "needs ap3")],
+)
+def test_a_seed_that_would_break_the_box_is_refused(state, old, new, message):
+    before = (state / "site.toml").read_text()
+    with pytest.raises(UserError, match=message):
+        seed_site(State(state), before.replace(old, new))
+    assert (state / "site.toml").read_text() == before
+
+
+def test_deploying_the_active_bundle_again_keeps_its_adaptation(state, trained):
+    adapted = State(state).active()
+    assert run("edge", "provision", "deploy", trained.bundle, "--state", state) == f"unchanged {adapted.bundle}\n"
+    assert adapted.adaptation
+    assert State(state).active() == adapted
+
+
+@pytest.fixture
+def fetch(tmp_path):
+    survey = {"survey.toml": "date = 2027-01-01", "points.csv": "p1", "captures/p1/hall.pcap": "one", ".lock": ""}
+    write(tmp_path / "box/rounds/round1", survey)
+    write(tmp_path, {"box/site.toml": f"# enrolled\n{SITE}", "desk/site.toml": SITE})
+
+    def fetch():
+        with (tmp_path / "surveys.zip").open("wb") as archive:
+            pack(State(tmp_path / "box"), fetched_stamps(tmp_path / "desk"), archive)
+        return unpack(tmp_path / "surveys.zip", tmp_path / "desk")
+
+    return fetch
+
+
+def test_a_fetch_brings_only_what_changed_and_keeps_a_scan(fetch, tmp_path):
+    on_box, on_desk = tmp_path / "box/rounds/round1", tmp_path / "desk/rounds/round1"
+    assert fetch() == ["rounds/round1", "site.toml"]
+    assert (tmp_path / "desk/site.toml.before-fetch").read_text() == SITE
+    assert fetch() == []
+
+    write(on_desk, {"scan.ply": "mine"})
+    (on_box / "captures/p1/hall.pcap").rename(on_box / "captures/p1/desk.pcap")
+    assert fetch() == ["rounds/round1"]
+    assert set(contents(on_desk)) == {".fetched", "survey.toml", "points.csv", "scan.ply", "captures/p1/desk.pcap"}
+
+
+def test_a_fetch_never_overwrites_another_survey_of_the_same_name(fetch, tmp_path):
+    fetch()
+    before = contents(tmp_path / "desk")
+    write(tmp_path / "box/rounds/round1", {"survey.toml": "date = 2027-06-30\n", "captures/p1/hall.pcap": "new"})
+    with pytest.raises(UserError, match="another survey of this name"):
+        fetch()
+    assert contents(tmp_path / "desk") == before
+
+
+def test_updating_a_kit_keeps_the_installers_files_and_other_folders_are_refused(tmp_path):
+    write_kit(tmp_path / "kit")
+    assert list(load_site(tmp_path / "kit/sites/flat").receivers) == ["hall", "desk", "sofa"]
+    write(tmp_path / "kit", {"inventory.yml": "mine", "sites/flat/site.toml": "mine"})
+    before = contents(tmp_path / "kit")
+    write(tmp_path / "kit", {"site.yml": "old"})
+    write_kit(tmp_path / "kit")
+    assert contents(tmp_path / "kit") == before
+    with pytest.raises(UserError, match="holds other files"):
+        write_kit(tmp_path)
+
+
+def test_the_wheel_has_three_packages_the_page_and_the_same_kit(tmp_path):
+    installed = tmp_path / "installed"
+    with zipfile.ZipFile(build_wheel(tmp_path)) as wheel:
+        wheel.extractall(installed)
+    assert {path.name for path in installed.iterdir() if path.suffix != ".dist-info"} == {"edge", "export", "trainer"}
+    assert set(contents(installed / "edge/web")) == set(contents(PROJECT / "edge/web"))
+
+    subprocess.run([sys.executable, "-c", "from edge.cli import main; main()", "playbooks", "../kit"], cwd=installed)
+    write_kit(tmp_path / "from-checkout")
+    assert contents(tmp_path / "kit") == contents(tmp_path / "from-checkout")
+    assert (installed / "edge/provisioning/kit_files/systemd/hardening.conf").exists()
+
+
+def test_the_lock_pins_every_dependency_and_names_no_index():
+    lines = (PROJECT / "ansible/appliance.lock").read_text().splitlines()[1:]
+    pins = dict(re.fullmatch(r"([a-z0-9-]+)==([0-9.]+(?:\.post\d+)?)", line).groups() for line in lines)
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    for wanted in map(Requirement, project["dependencies"] + extras["torch"] + extras["trainer"]):
+        assert wanted.name == "envcoloc" or pins[wanted.name] in wanted.specifier
+
+
+def test_every_variable_is_documented():
+    variables = yaml.safe_load((PROJECT / "ansible/roles/envcoloc/defaults/main.yml").read_text())
+    assert set(re.findall(r"`(envcoloc_\w+)`", (PROJECT / "docs/provisioning.md").read_text())) == set(variables)
