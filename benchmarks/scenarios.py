@@ -96,7 +96,9 @@ def main(folder: str) -> None:
 
     def show(label: str, outcome: Outcome, after_s: float = 0.0) -> None:
         errors, radii = outcome.errors_m(after_s), outcome.radii_m()
-        print(f"| {label} | {errors.mean():.2f} | {np.median(radii):.2f} | {np.mean(outcome.errors_m() <= radii):.0%} |")
+        print(
+            f"| {label} | {errors.mean():.2f} | {np.median(radii):.2f} | {np.mean(outcome.errors_m() <= radii):.0%} |"
+        )
 
     print("| A walk of 20 s | Mean error [m] | Median radius [m] | Within radius |\n| --- | --- | --- | --- |")
     show("As surveyed", Stage(model, site).walk(20))
@@ -105,7 +107,10 @@ def main(folder: str) -> None:
     stage = Stage(model, site)
     stage.simulation.silent = {"ap2"}
     show("One receiver silent", stage.walk(20))
-    for label, anchors, receivers in (("All receivers", site.anchors, ()), ("Without an anchor, one receiver", {}, ("ap2",))):
+    for label, anchors, receivers in (
+        ("All receivers", site.anchors, ()),
+        ("Without an anchor, one receiver", {}, ("ap2",)),
+    ):
         stage = Stage(model, site.model_copy(update={"anchors": anchors}))
         stage.walk(3)
         stage.cut_power(*receivers)
@@ -117,7 +122,9 @@ def main(folder: str) -> None:
         single.append(stage.stand(tuple(place_m), 0.1, rate_hz=10, narrow_share=1))
         stage.simulation.elapsed_s += 30
     errors, radii = (np.hstack([part(each) for each in single]) for part in (Outcome.errors_m, Outcome.radii_m))
-    print(f"| One 20 MHz frame every 30 s | {errors.mean():.2f} | {np.median(radii):.2f} | {np.mean(errors <= radii):.0%} |")
+    print(
+        f"| One 20 MHz frame every 30 s | {errors.mean():.2f} | {np.median(radii):.2f} | {np.mean(errors <= radii):.0%} |"
+    )
 
 
 if __name__ == "__main__":

@@ -11,11 +11,11 @@ from edge.site import Site
 from edge.site.limits import MAX_AREA_M2
 
 _FINEST_M = 0.1
-_USUAL_CELLS = 2000  # enough for any room
+_USUAL_CELLS = 1300  # enough for any room
 _COARSEST_USUAL_M = 0.25  # larger floors get more cells of this size, until they reach the next limit
 _MOST_CELLS_TIMES_RECEIVERS = 180_000  # bounds the memory and the time of one position
 _RING_M = 5.0
-_RING_CELLS = 300
+_RING_CELLS = 220
 _OUTSIDE_PRIOR = 0.25  # more than is true: the map is only extrapolated there, which makes it fit worse
 _LEAST_PRIOR = 0.02
 _REACH = 0.4  # of the points' spacing: how far beyond the outermost ones devices are still expected

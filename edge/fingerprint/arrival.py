@@ -4,13 +4,12 @@ The amplitude of a tone changes within centimetres. These change smoothly from o
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from edge.arrays import Bools, Complexes, Floats, Ints
 from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
-from edge.fingerprint.products import PRODUCTS, products, rotate, total_power
+from edge.fingerprint.products import PRODUCTS, rotate, total_power
 from edge.nexmon import Channel, Frames, safe_tones
 from edge.nexmon.channel import BLOCK_TONES
 
@@ -27,7 +26,9 @@ _EDGE_SHARE = 0.1  # of the peak power: lower finds the window's side lobes, hig
 _FINE = 8  # steps in a half tap, to which the edge is found
 _LEAD_S = 200e-9  # how long before the strongest path the first is looked for
 _MARGIN = 6  # half taps on either side that the interpolation needs
-_BATCH = 128  # frames whose work arrays stay in the processor's cache
+_BATCH = 48  # frames whose work arrays stay in the processor's cache
+# Adds up each window's samples, and their real and imaginary parts, which packs them: see `products.pack`.
+_WINDOW_SUMS = np.eye(SHARES, dtype=np.float32).repeat(2 * np.diff(WINDOW_EDGES), axis=0)
 
 
 class _Profiler:
@@ -55,7 +56,9 @@ class _Profiler:
         # Packed floats span more than the square root of float32's range.
         parts = windowed.view(np.float32).reshape(len(csi), -1)
         parts /= np.maximum(parts.max(axis=1), 1e-30 - parts.min(axis=1))[:, None]
-        delayed = np.fft.ifft(windowed, self._half_taps).view(np.float32)
+        padded = np.zeros((len(csi), ANTENNAS, self._half_taps), np.complex64)
+        padded[..., : csi.shape[2]] = windowed  # numpy transforms several rows at once only if it need not pad them
+        delayed = np.fft.ifft(padded, out=padded).view(np.float32)
         squares = np.einsum("nat,nat->nt", delayed, delayed)
         power = squares[:, ::2] + squares[:, 1::2]
         peak = power.argmax(axis=1)
@@ -63,7 +66,8 @@ class _Profiler:
         whole, part = np.divmod((fine > _EDGE_SHARE * fine.max(axis=1, keepdims=True)).argmax(axis=1), _FINE)
         windowed *= (self._whole[(peak - self._lead + whole) % self._half_taps] * self._part[part])[:, None]
         profile = (windowed.reshape(-1, csi.shape[2]) @ self._profile).reshape(len(csi), ANTENNAS, -1)
-        windows = np.stack([products(profile[..., start:stop]) for start, stop in pairwise(WINDOW_EDGES)], axis=1)
+        pairs = (profile[:, :, None] * profile[:, None].conj()).view(np.float32).reshape(-1, 2 * WINDOW_EDGES[-1])
+        windows = (pairs @ _WINDOW_SUMS).reshape(len(csi), PRODUCTS, SHARES).swapaxes(1, 2)
         strength = total_power(windows) + 1e-12
         directions = (windows[:, :WINDOWS] / strength[:, :WINDOWS, None]).reshape(len(csi), DIRECTIONS)
         return np.hstack([directions, 10 * np.log10(strength / strength.sum(axis=1, keepdims=True))])
@@ -91,7 +95,8 @@ class ArrivalExtractor(Extractor):
             for start in range(0, len(indices), _BATCH):
                 rows = indices[start : start + _BATCH]
                 csi, level_dbm = frames.csi[rows], frames.rssi_dbm[rows]
-                csi[~expected[rows]] = 0
+                if not self.cores.all():
+                    csi[~expected[rows]] = 0
                 if view:
                     csi, share_db = primary_block(csi, self.channel)
                     level_dbm += share_db * frames.full_width[rows]

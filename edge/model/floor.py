@@ -8,7 +8,7 @@ from edge.arrays import Bools, Floats
 from edge.site.settings import Corners
 
 COVERAGE = 0.68
-_MEDIAN_STEPS = 8
+_MEDIAN_STEPS, _SETTLED_M = 8, 0.004
 _OVERSHOOT = 1.6  # Weiszfeld's steps are too short, and any factor below 2 still converges
 _RADIUS_BINS = 64
 _LEAST_LOG = -60.0  # smaller probabilities would be denormal numbers, which are slow
@@ -60,7 +60,9 @@ class Floor:
         local = sums[:, :2] / sums[:, 2:]
         for _ in range(_MEDIAN_STEPS):
             pulled = (on_floor / self._distances_m(local)) @ self._moments
-            local += _OVERSHOOT * (pulled[:, :2] / pulled[:, 2:] - local)
+            local += (step_m := _OVERSHOOT * (pulled[:, :2] / pulled[:, 2:] - local))
+            if abs(step_m).max() < _SETTLED_M:
+                break
         if self._outline is not None:
             import shapely
 

@@ -42,7 +42,7 @@ def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[
     """Locate fingerprints as they were heard: receivers that restarted since the model was made are re-aligned."""
     evidence = model.weigh(model.extractor.rotated(prints.features, align(model, prints.features, prints.anchors)))
     estimates = model.estimate(evidence)
-    zones, errors_m = Zones(site.zones), np.linalg.norm(estimates.xy_m - prints.xy_m, axis=1)
+    errors_m = np.linalg.norm(estimates.xy_m - prints.xy_m, axis=1)
     return [
         Located(
             name,
@@ -50,15 +50,16 @@ def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[
             round(float(y), 3),
             round(float(radius_m), 3),
             quality,
-            zones.at(x, y),
+            None if quality == "outside" else zone,
             heard_by(model, heard),
             None if np.isnan(error_m) else round(float(error_m), 3),
         )
-        for name, (x, y), radius_m, quality, heard, error_m in zip(
+        for name, (x, y), radius_m, quality, zone, heard, error_m in zip(
             prints.names,
             estimates.xy_m,
             estimates.radius_m,
             qualities(model, evidence.heard, estimates),
+            Zones(site.zones).at(estimates.xy_m),
             evidence.heard,
             errors_m,
             strict=True,

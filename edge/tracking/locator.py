@@ -99,13 +99,13 @@ class Locator:
             self._health.observe(fixes.evidence.misfit[fresh])
         events: list[Event] = []
         columns = fixes.devices.tolist(), fixes.time_s.tolist(), estimates.xy_m.tolist(), estimates.radius_m.tolist()
-        for index, time_s, (x, y), radius_m, quality, by in zip(
-            *columns, qualities(model, heard, estimates), heard, strict=True
+        for index, time_s, (x, y), radius_m, quality, found, by in zip(
+            *columns, qualities(model, heard, estimates), self._zones.at(estimates.xy_m), heard, strict=True
         ):
             name = self._names[index]
             if name not in self._seen_s:
                 events.append(Availability(name, online=True))
-            zone = None if quality == "outside" else self._zones.after(self._zone.get(name), x, y, radius_m)
+            zone = None if quality == "outside" else self._zones.after(self._zone.get(name), found, x, y, radius_m)
             place = round(x, 3), round(y, 3), self.site.device_height_m, round(radius_m, 3)
             unix_s = round(time_s + unix_offset_s, 3)
             events.append(Position(name, unix_s, *place, quality, zone, heard_by(model, by), model.name))

@@ -23,12 +23,18 @@ class RecentFrames:
         self._time_s = np.full((*links, DEPTH), -np.inf)
         self._slot = np.zeros(links, np.intp)
         self._link_s = np.full(links, -np.inf)  # when each link last brought a frame
+        self._wide_s = self._link_s.copy()
         self._due_s = np.full(devices, -np.inf)
         self._ready_s = np.full(devices, np.inf)  # when a device with unused frames gets its position at the latest
         self._asked_s = np.full(devices, np.inf)  # when its first frame came that was due
 
     def add(self, frames: Frames, device: Ints, receiver: Ints, period_s: float) -> None:
         """Frames, oldest first for each link, with the index of their device and receiver."""
+        # A link that has full-width frames has no use for narrow ones.
+        wide = frames.full_width & self._usable[0, receiver]
+        self._wide_s[device[wide], receiver[wide]] = frames.time_s[wide]
+        if not (useful := wide | (self._wide_s[device, receiver] < frames.time_s - _WINDOW_S / 3)).all():
+            frames, device, receiver = frames[useful], device[useful], receiver[useful]
         link = device * self._slot.shape[1] + receiver
         order = np.argsort(link, kind="stable")
         age = np.empty_like(order)  # how many newer frames of its link there are

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
+from edge.arrays import Floats
 from edge.site import Zone
 
 # A device keeps its zone until it is this far out of it, or this share of its radius if that is more.
@@ -15,23 +18,24 @@ class Zones:
     def __init__(self, zones: Mapping[str, Zone]) -> None:
         self._polygons = {}
         if zones:
-            import shapely
+            import shapely  # slow to import, and many sites draw nothing
 
             polygons = {name: shapely.Polygon(zone.polygon_m) for name, zone in zones.items()}
             shapely.prepare(list(polygons.values()))
             self._polygons = dict(sorted(polygons.items(), key=lambda item: item[1].area))
+        self._names, self._column = list(self._polygons), np.array(list(self._polygons.values()), object)[:, None]
 
-    def at(self, x: float, y: float) -> str | None:
-        if not self._polygons:
-            return None
+    def at(self, xy_m: Floats) -> list[str | None]:
+        """The zone of each position (n, 2)."""
+        if not self._names:
+            return [None] * len(xy_m)
         import shapely
 
-        inside = shapely.intersects_xy(list(self._polygons.values()), x, y)
-        return list(self._polygons)[inside.argmax()] if inside.any() else None
+        inside = shapely.intersects_xy(self._column, xy_m[:, 0], xy_m[:, 1]).T.tolist()
+        return [self._names[row.index(True)] if any(row) else None for row in inside]
 
-    def after(self, last: str | None, x: float, y: float, radius_m: float) -> str | None:
-        """The zone of a device that was in `last`. It must be clearly over a border to cross it."""
-        found = self.at(x, y)
+    def after(self, last: str | None, found: str | None, x: float, y: float, radius_m: float) -> str | None:
+        """The zone of a device that was in `last`, and is now `found` in another: it must be clearly over the border."""
         if found == last or last not in self._polygons:
             return found
         import shapely

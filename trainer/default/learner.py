@@ -13,7 +13,7 @@ from trainer.meta import Learner, Task
 
 # Where meta-learning starts, and stays if a site has few points. Rows are the fields of the map head: shares, power,
 # its log-variance, doubt. Columns are the constant, the smooth shapes, and the shadows.
-_USUAL_WEIGHTS = (0.9, 0.2, 0.15, 0.2, 0.4, 0.15, 0.15, 0.4, 0.4, 1.0)
+_USUAL_WEIGHTS = (0.9, 0.18, 0.4, 0.15, 0.15, 0.4, 0.4, 1.0)
 _USUAL_FIELDS = (
     (0.0, 0.0, 0.0, 0.0, 0.0),
     (0.0, 0.0, -0.7, -0.1, 0.1),

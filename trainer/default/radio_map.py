@@ -78,8 +78,7 @@ def fit_map(samples: Samples, radios: list[Radio], cells_m: Floats) -> dict[str,
                     regression = Regression(powers.xy_m, powers.rounds, _spaces(radio), last_round)
                 mean[index, cells, -1], variance[index, cells, -1] = _fit_power(regression, powers, radio, at_m)
     laws = [_angular_law(each, radio.cores) for each, radio in zip(products, radios, strict=True)]
-    arrays = {
-        "whitening": np.stack([whitening for whitening, _ in laws]),
+    arrays = {f"whitening{window}": np.stack([each[:, window] for each, _ in laws]) for window in range(WINDOWS)} | {
         "log_norm": np.stack([log_norm for _, log_norm in laws]),
         "expected": products[:, :, 0],
         "level_mean": mean,

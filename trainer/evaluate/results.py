@@ -116,7 +116,7 @@ class Results:
         prints, zones = self.target.prints, Zones(self.site.zones)
         rows = zip(self.by_point(self.headline).tolist(), prints.names, prints.xy_m.tolist(), strict=True)
         return [
-            {"point": name, "x": x, "y": y, "zone": zones.at(x, y), "error_m": round(error_m, 3)}
+            {"point": name, "x": x, "y": y, "zone": zones.at(np.array([(x, y)]))[0], "error_m": round(error_m, 3)}
             for error_m, name, (x, y) in sorted((row for row in rows if np.isfinite(row[0])), reverse=True)
         ]
 
