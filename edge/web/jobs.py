@@ -1,6 +1,6 @@
 """`edge adapt`, `edge train` and `edge rollback` for the page.
 
-Each runs as a process of low priority, so that it takes neither the locator's time nor its memory.
+Each runs as a process of lower priority, so that it takes neither the locator's time nor its memory.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from edge.survey.planning import _named
 from edge.web.messages import answer, mistake, read
 
 Kind = Literal["adapt", "train", "rollback"]
-_EDGE = ("nice", "-n", "19", sys.executable, "-P", "-c", "from edge.cli import main; main()")
+_EDGE = ("nice", "-n", "5", sys.executable, "-P", "-c", "from edge.cli import main; main()")
 
 
 @dataclass

@@ -185,6 +185,7 @@ def _survey(surveyor: Surveyor) -> dict[str, object]:
     return {
         "name": surveyor.folder.name,
         "device": surveyor.device,
+        "needed": surveyor.frames,
         "points": [{"name": p.name, "xy_m": p.xy_m, "state": states.get(p.name, "waiting")} for p in surveyor.plan],
         "next": following and following.name,
     }

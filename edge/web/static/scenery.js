@@ -2,7 +2,7 @@
 
 import { box, on } from "./api.js";
 import { $, svg } from "./dom.js";
-import { labelPlace, turned } from "./geometry.js";
+import { bounds, labelPlace, turned } from "./geometry.js";
 import { frame, pin } from "./viewport.js";
 import { RECEIVER_STATES } from "./words.js";
 
@@ -45,12 +45,14 @@ function planPicture({ x_m, y_m, width_m, height_m, turn_deg }) {
 
 function zoneShape({ name, polygon_m }, index) {
   const label = pin(labelPlace(polygon_m), "", svg("text", { y: 5 }, name));
-  return tinted(svg("g", { class: "zone" }, svg("polygon", { points: polygon_m }), label), index + 1);
+  return tinted(svg("g", { class: "zone" }, svg("polygon", { points: polygon_m }), label), HUES - 1 - (index % HUES));
 }
 
 function receiverPin({ name, position_m }) {
   const mark = svg("rect", { x: -7, y: -7, width: 14, height: 14, rx: 3, transform: "rotate(45)" });
-  return pin(position_m, "receiver", mark, svg("text", { y: 23 }, name));
+  // Receivers stand at the walls, so a name goes towards the middle of the floor.
+  const [low, high] = bounds(box.site.outline_m ?? placed().map((each) => each.position_m));
+  return pin(position_m, "receiver", mark, svg("text", { y: position_m[1] > (low[1] + high[1]) / 2 ? 23 : -15 }, name));
 }
 
 const originPin = () =>

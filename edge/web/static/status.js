@@ -4,7 +4,7 @@ import { box, on } from "./api.js";
 import { $, button, byName, html, keyedList, row, say, setText } from "./dom.js";
 import { tinted } from "./scenery.js";
 import { colourOf, heatedDevice, restingSeconds, toggleHeat } from "./tracks.js";
-import { OWN_FIXES, RECEIVER_STATES, counted, duration, inWords, place } from "./words.js";
+import { OWN_FIXES, RECEIVER_STATES, counted, duration, inWords, metres, place } from "./words.js";
 
 const showProblems = keyedList($("problems"), inWords, (problem) => {
   const [fix = problem.fix, label, view] = OWN_FIXES[problem.name] ?? [];
@@ -16,11 +16,14 @@ const showProblems = keyedList($("problems"), inWords, (problem) => {
 
 const showDevices = keyedList($("located"), byName, ({ name }) => {
   const swatch = html("span", { class: "swatch" });
-  const heat = button("Heat map", () => toggleHeat(name), { "aria-label": `Heat map of ${name}` });
+  const heat = button("Heat", () => toggleHeat(name), { "aria-label": `Heat map of ${name}` });
   const item = row(name, "", heat);
+  const zone = html("span");
   item.prepend(swatch);
+  item.querySelector("b").after(zone);
   const update = ({ position }) => {
     tinted(swatch, colourOf(name)).style.opacity = position ? 1 : 0.25;
+    setText(zone, position?.zone ? ` in ${position.zone}` : "");
     setText(item.querySelector("p"), position ? whereabouts(position) : whyMissing());
     heat.hidden = !position;
     heat.setAttribute("aria-pressed", heatedDevice() === name);
@@ -29,14 +32,14 @@ const showDevices = keyedList($("located"), byName, ({ name }) => {
 });
 
 function whereabouts(position) {
-  const { x, y, zone, accuracy_m, quality, receivers } = position;
+  const { x, y, accuracy_m, quality, receivers } = position;
   const resting = restingSeconds(position);
   return [
-    `${zone === null ? "" : `In ${zone} · `}${place([x, y]).replaceAll(/(?<=[xy]) /g, "\u00a0")} · ±${accuracy_m.toFixed(2)}\u00a0m.`,
+    `${place([x, y])} ±${metres(accuracy_m)}`,
     resting ? `Last heard ${duration(resting)} ago: it may be asleep.` : "",
     quality === "few_receivers" ? `Heard by only ${counted(receivers.length, "receiver")}.` : "",
     quality === "outside" ? "It seems to be outside the surveyed floor." : "",
-  ].join(" ");
+  ].filter(Boolean).join("\n");
 }
 
 function whyMissing() {

@@ -14,6 +14,7 @@ let desk = null; // the box's answer to GET survey
 let chosen = null; // the name of a point, or another place, that the user prefers to the next
 let outcome = null; // of the latest attempt
 let lastSaved = null;
+let settling = false; // an attempt has ended, and the box has yet to say what comes next
 
 const pointNamed = (name) => desk.open.points.find((point) => point.name === name);
 const target = () => (Array.isArray(chosen) ? { xy_m: chosen } : (pointNamed(chosen) ?? pointNamed(desk.open.next)));
@@ -25,7 +26,6 @@ async function change(method, path = "survey", body = undefined) {
 
 function choose(wish, latest = null) {
   [chosen, outcome] = [wish, latest];
-  if (!latest) showFrames([]);
   show();
   if (desk.open && target()) reveal(target().xy_m);
 }
@@ -56,7 +56,7 @@ function showStart() {
   $("open-round").disabled = $("open-support").disabled = site.replaying || !site.devices.length;
 }
 
-function showWalk({ kind, name, device, points }, goal) {
+function showWalk({ kind, name, device, points, needed }, goal) {
   const saved = points.filter((point) => point.state === "done").length;
   const recording = isRecording();
   const canUse = saved > 0 && (kind === "support" || desk.has_trainer);
@@ -71,6 +71,8 @@ function showWalk({ kind, name, device, points }, goal) {
   $("record").hidden = !goal;
   setText($("survey-use"), kind === "support" ? "Adapt the model" : "Train the model");
   $("survey-use").hidden = Boolean(goal) || !canUse;
+  if (!recording && !failed) showFrames(box.site.receivers.map(({ name }) => [name, 0]), needed);
+  $("take-frames").hidden = !goal;
   $("keep").hidden = outcome?.state !== "missing";
   $("redo").disabled = recording || !pointNamed(lastSaved);
   $("skip").disabled = recording || !goal;
@@ -100,14 +102,17 @@ async function open(kind) {
 
 async function recordTarget() {
   const { name, xy_m, state } = target();
+  choose(name ?? xy_m); // clears the bars
   const taking = record(name ? { point: name } : { x_m: xy_m[0], y_m: xy_m[1] });
-  choose(name ?? xy_m);
+  show();
   let last = await taking;
+  settling = true;
   try {
     await change("GET");
     // The point may have been saved just as the connection broke.
     if (desk.open && state !== "done" && pointNamed(last.point)?.state === "done") last = { ...last, state: "done" };
   } finally {
+    settling = false;
     if (last.mistake) choose(chosen);
     else if (last.state === "done") saved(last.point);
     else choose(last.point ?? chosen, last);
@@ -129,7 +134,7 @@ async function close() {
 
 $("open-support").onclick = attempt(() => open("support"));
 $("open-round").onclick = attempt(() => open("round"));
-$("record").onclick = attempt(() => (isRecording() ? giveUp() : recordTarget()));
+$("record").onclick = attempt(() => (isRecording() ? giveUp() : settling || recordTarget()));
 $("redo").onclick = () => choose(lastSaved);
 $("survey-close").onclick = attempt(close);
 

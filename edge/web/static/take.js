@@ -11,7 +11,10 @@ let socket = null;
 export const isRecording = () => socket !== null;
 export const giveUp = () => socket.close();
 
-export const showFrames = keyedList($("take-frames"), ({ receiver }) => receiver, ({ receiver }) => {
+/** `counts` are pairs of a receiver and its frames. */
+export const showFrames = (counts, needed) => showBars(counts.map(([receiver, frames]) => ({ receiver, frames, needed })));
+
+const showBars = keyedList($("take-frames"), ({ receiver }) => receiver, ({ receiver }) => {
   const [count, bar] = [html("span"), html("progress")];
   const update = ({ frames, needed }) => {
     setText(count, `${receiver}: ${Math.min(frames, needed)}/${needed}`);
@@ -30,7 +33,7 @@ export function record(target) {
     last = JSON.parse(data);
     clearTimeout(watchdog);
     watchdog = setTimeout(giveUp, SILENT_MS);
-    if (last.frames?.length) showFrames(last.frames.map(([receiver, frames]) => ({ receiver, frames, needed: last.needed })));
+    if (last.frames?.length) showFrames(last.frames, last.needed);
   };
   return new Promise((resolve) => {
     socket.onclose = () => {
