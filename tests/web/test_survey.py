@@ -247,6 +247,6 @@ def test_a_refused_adaptation_is_told_and_changes_nothing(replay, state, visit):
     page = visit(f"{locator.url}/#survey")
     button(page, "Adapt on support1").click()
     expect(page.locator("#job-title")).to_have_text("Not adapted", timeout=PATIENCE_MS)
-    expect(page.locator("#job-words")).to_contain_text("points.csv")
+    expect(page.locator("#job-words")).to_contain_text("there is no such folder")
     assert State(state).active() == old
     assert request(f"{locator.url}/api/adapt", "POST", {"survey": "../bundles"})[0] == 400

@@ -6,7 +6,8 @@ export class Mistake extends Error {
   }
 }
 
-export const inWords = ({ cause, fix }) => `${cause[0].toUpperCase()}${cause.slice(1)}. ${fix}`;
+// Only a plain first word gets a capital: a path, or a name such as ap1, stays as it is.
+export const inWords = ({ cause, fix }) => `${cause.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}. ${fix}`;
 export const metres = (length) => `${length.toFixed(2)} m`;
 export const place = ([x, y]) => `x ${x.toFixed(2)}, y ${y.toFixed(2)}`;
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
