@@ -1,5 +1,6 @@
 """Runs the commands one after another, and shows what a subscriber receives."""
 
+import contextlib
 import json
 import shlex
 import subprocess
@@ -9,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from edge.arrays import Floats
+from edge.box import BOX_FILE
 from edge.site import load_recording, load_site, load_survey
 from edge.tracking.events import Position
 from edge.tracking.replay import errors_m
-from trainer.demo.broker import HOST, embedded_broker, subscriber
+from edge.web.link import address
+from trainer.demo.broker import HOST, embedded_broker, free_port, subscriber
 from trainer.demo.holdout import hold_out
 
 _SHOWN_EVERY_S = 2.0
@@ -32,14 +35,27 @@ def tour(work: Path, own_site: Path | None) -> None:
     _command(work, "edge", "adapt", "site/support", *state)
     _command(work, "edge", "locate", "site/check", *state)
 
-    recording, truth = _recording(site)
-    watcher = _Watcher(truth)
-    with embedded_broker() as port, subscriber(port, "envcoloc/+/+/+", watcher.receive):
-        replay = "--replay", str(recording.relative_to(work)), "--broker", f"mqtt://{HOST}:{port}"
-        _command(work, "edge", "run", *replay, *state)
-    kind = "simulated" if load_site(site).simulated else "measured"
+    with embedded_broker() as port, contextlib.suppress(KeyboardInterrupt):
+        _walk(work, port)
+
+
+def _walk(work: Path, broker_port: int) -> None:
+    """Once for the subscriber, and then, for someone at a terminal, over and over for the page."""
+    recording, truth = _recording(work / "site")
+    watcher, page_port = _Watcher(truth), free_port()
+    (work / "state" / BOX_FILE).write_text(f"[web]\nport = {page_port}\n")
+    page = f"The live map is at {address(HOST, page_port)}"
+    replay = "--replay", str(recording.relative_to(work))
+    run = "run", *replay, "--broker", f"mqtt://{HOST}:{broker_port}", "--web", "--state", "state"
+    print(f"\n{page} while the walk is replayed.")
+    with subscriber(broker_port, "envcoloc/+/+/+", watcher.receive):
+        _command(work, "edge", *run)
+    kind = "simulated" if load_site(work / "site").simulated else "measured"
     errors = errors_m(watcher.positions, truth)
     print(f"\nThe subscriber received {len(errors)} positions, with a mean error of {errors.mean():.2f} m ({kind}).")
+    if sys.stdout.isatty() and sys.stdin.isatty():
+        print(f"\n{page} and the walk goes on. Press Ctrl-C to end.")
+        _command(work, "edge", *run, "--loop")
 
 
 class _Watcher:
@@ -67,5 +83,12 @@ def _recording(site_folder: Path) -> tuple[Path, Floats]:
 
 def _command(work: Path, name: str, *arguments: str) -> None:
     print(f"\n$ {shlex.join([name, *arguments])}", flush=True)
-    if status := subprocess.run([Path(sys.executable).with_name(name), *arguments], cwd=work).returncode:
-        raise SystemExit(status)  # the command has said why
+    with subprocess.Popen([Path(sys.executable).with_name(name), *arguments], cwd=work) as process:
+        try:
+            process.wait()
+        finally:
+            # After Ctrl-C too, it ends before its broker and its folder do.
+            process.terminate()
+            process.wait()
+    if process.returncode:
+        raise SystemExit(process.returncode)  # the command has said why
