@@ -80,7 +80,7 @@ function showWalk({ kind, name, device, points, needed }, goal) {
 }
 
 function drawPoints(points, goal) {
-  const pins = points.map(({ xy_m, state }) => pin(xy_m, `point ${state}`, svg("circle", { r: points.length > 200 ? 3 : 5 })));
+  const pins = points.map(({ xy_m, state }) => pin(xy_m, `point ${state}`, svg("circle", { r: points.length > 30 ? 3.5 : 5 })));
   const marks = [svg("circle", { class: "halo", r: 16 }), svg("circle", { r: 6 }), svg("text", { y: -22 }, goal?.name ?? "")];
   $("layer-points").replaceChildren(...pins, ...(goal ? [pin(goal.xy_m, "target", ...marks)] : []));
 }

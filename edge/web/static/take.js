@@ -4,7 +4,7 @@ import { transmit } from "./api.js";
 import { $, html, keyedList, setText } from "./dom.js";
 
 const SILENT_MS = 5000;
-const GIVEN_UP = "Interrupted, so nothing was saved. Keep this page open and the screen on, and record it again.";
+const GIVEN_UP = "Interrupted, so nothing was saved. Keep the screen on, and this page open.";
 
 let socket = null;
 
