@@ -20,9 +20,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.site import read_truth
+from edge.site import load_site, read_points, read_truth
 from edge.tracking.events import Position
 from edge.tracking.replay import errors_m
+from edge.tracking.zones import Zones
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ DATA_ROWS = (
 )
 OWN_ROWS = tuple(
     Row("simulate", ("--layout", *arguments.split()))
-    for arguments in ("room", "room --radio mixed", "room --radio pi", "flat", "flat --radio pi")
+    for arguments in ("room", "room --radio mixed", "flat", "flat --radio pi")
 )
 
 
@@ -111,6 +112,10 @@ def measure(row: Row, site: Path, run: Path) -> dict[str, list[float]]:
         result["rate_hz"] = [(len(walk) - 1) / (walk[-1].time - walk[0].time)]
     result["error_m"] = [each["error_m"] for each in located]
     result["held"] = [each["error_m"] <= each["accuracy_m"] for each in located]
+    if zones := load_site(site).zones:
+        true_m = {point.name: point.xy_m for point in read_points(site / "check/points.csv")}
+        true_zones = Zones(zones).at(np.array([true_m[each["point"]] for each in located]))
+        result["zone"] = [each["zone"] == zone for each, zone in zip(located, true_zones, strict=True)]
     (run / "result.json").write_text(json.dumps(result))
     return result
 
@@ -119,6 +124,7 @@ COLUMNS = {
     "error_m": ("Error [m]", "{:.3f}"),
     "unadapted_m": ("Unadapted [m]", "{:.3f}"),
     "held": ("Within radius", "{:.0%}"),
+    "zone": ("Right zone", "{:.1%}"),
     "walk_m": ("Walk [m]", "{:.2f}"),
     "walk_held": ("Walk within radius", "{:.0%}"),
     "rate_hz": ("Positions/s", "{:.1f}"),

@@ -37,8 +37,8 @@ class Outcome:
     def errors_m(self, after_s: float = 0.0) -> np.ndarray:
         return errors_m(self.positions(after_s), self.truth)
 
-    def radii_m(self) -> np.ndarray:
-        return np.array([each.accuracy_m for each in self.positions()])
+    def radii_m(self, after_s: float = 0.0) -> np.ndarray:
+        return np.array([each.accuracy_m for each in self.positions(after_s)])
 
     def jitter_m(self) -> float:
         """The root mean square distance of the positions from their own mean."""
@@ -94,11 +94,10 @@ def main(folder: str) -> None:
     model = State(folder).model()
     site = State(folder).site(model)
 
-    def show(label: str, outcome: Outcome, after_s: float = 0.0) -> None:
-        errors, radii = outcome.errors_m(after_s), outcome.radii_m()
-        print(
-            f"| {label} | {errors.mean():.2f} | {np.median(radii):.2f} | {np.mean(outcome.errors_m() <= radii):.0%} |"
-        )
+    def show(label: str, *outcomes: Outcome, after_s: float = 0.0) -> None:
+        errors = np.hstack([each.errors_m(after_s) for each in outcomes])
+        radii = np.hstack([each.radii_m(after_s) for each in outcomes])
+        print(f"| {label} | {errors.mean():.2f} | {np.median(radii):.2f} | {np.mean(errors <= radii):.0%} |")
 
     print("| A walk of 20 s | Mean error [m] | Median radius [m] | Within radius |\n| --- | --- | --- | --- |")
     show("As surveyed", Stage(model, site).walk(20))
@@ -121,10 +120,7 @@ def main(folder: str) -> None:
     for place_m in np.linspace(places_m, np.roll(places_m, 1, axis=0), 6, endpoint=False).reshape(-1, 2):
         single.append(stage.stand(tuple(place_m), 0.1, rate_hz=10, narrow_share=1))
         stage.simulation.elapsed_s += 30
-    errors, radii = (np.hstack([part(each) for each in single]) for part in (Outcome.errors_m, Outcome.radii_m))
-    print(
-        f"| One 20 MHz frame every 30 s | {errors.mean():.2f} | {np.median(radii):.2f} | {np.mean(errors <= radii):.0%} |"
-    )
+    show("One 20 MHz frame every 30 s", *single)
 
 
 if __name__ == "__main__":

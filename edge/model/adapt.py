@@ -60,7 +60,7 @@ class Adaptation:
         text += "Mean error on points left out: {before_m:.2f} m before, {after_m:.2f} m after."
         lines = [text.format_map(self.summary())]
         if self.realigned:
-            lines.append(f"Re-aligned the antenna phases of {', '.join(self.realigned)}, as after a restart.")
+            lines.append(f"Re-aligned the antenna phases of {', '.join(self.realigned)}, which had changed.")
         if not self.stepped:
             lines.append("Fine-tuning validated worse, so only the phases and the anchors were renewed.")
         for name, (x, y) in self.suspects.items():

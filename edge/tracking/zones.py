@@ -35,7 +35,7 @@ class Zones:
         return [self._names[row.index(True)] if any(row) else None for row in inside]
 
     def after(self, last: str | None, found: str | None, x: float, y: float, radius_m: float) -> str | None:
-        """The zone of a device that was in `last`, and is now `found` in another: it must be clearly over the border."""
+        """The zone of a device that was in `last` and is `found` elsewhere: it must be clearly over the border."""
         if found == last or last not in self._polygons:
             return found
         import shapely
