@@ -34,7 +34,7 @@ FRAME_RATE_HZ = 20
 BEACON_RATE_HZ = 10
 FIRST_MAC = 0x02_10_00_00_00_00
 CORES = 4
-SEND_EVERY_S = 0.004  # as `edge capture` does
+SEND_EVERY_S, MESSAGE_ROWS = 0.004, 236  # as `edge capture` does
 WARM_UP_S = 5.0
 
 
@@ -149,7 +149,8 @@ def _send(original: Path, state: Path, recording: Path, devices: int) -> None:
             if rows := len(payloads) * CORES:
                 lengths = np.full(rows, payloads.shape[2])
                 packets = Packets.find(payloads.tobytes(), lengths.cumsum() - lengths, lengths, np.zeros(rows))
-                server.send_packets(name, packets)
+                for first in range(0, rows, MESSAGE_ROWS):
+                    server.send_packets(name, packets[first : first + MESSAGE_ROWS])
         if len(beacon) and beacon[0] % 5 == 0:
             server.send_status(status)
 

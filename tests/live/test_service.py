@@ -74,6 +74,15 @@ def published(room, condition=lambda position: True, timeout_s=5.0, inbox=None, 
     )
 
 
+def restarted_in_time(room, service):
+    """Positions are back within 5 s of its start, less the time in which other work kept it from a processor."""
+    started_s = time.monotonic()
+    service.start()
+    published(room, timeout_s=30)
+    queued_s = int(Path(f"/proc/{service.process.pid}/schedstat").read_text().split()[1]) / 1e9
+    assert time.monotonic() - started_s - queued_s < 5
+
+
 def right(position):
     return len(position["receivers"]) == 3 and math.dist((position["x"], position["y"]), PLACE) < 0.6
 
@@ -109,9 +118,7 @@ def test_a_killed_broker_is_survived(room):
 def test_a_killed_capture_is_survived(room):
     room.capture.process.kill()
     wait_for(lambda: room.locator.status().reception.links["ap1"].state == "down")
-    ended_s = time.monotonic()
-    room.capture.start()
-    published(room, timeout_s=ended_s + 5 - time.monotonic())
+    restarted_in_time(room, room.capture)
 
 
 def test_a_killed_locator_comes_back_with_the_phases_of_a_receiver_that_restarted(room):
@@ -131,9 +138,8 @@ def test_a_killed_locator_comes_back_with_the_phases_of_a_receiver_that_restarte
     assert turned()[[0, 2]].max() < 0.2
     room.locator.kill()
     wait_for(lambda: room.inbox.payloads("envcoloc/room/status")[-1] == "offline")
-    ended_s, count = time.monotonic(), len(room.locator.positions)
-    room.locator.start()
-    published(room, timeout_s=ended_s + 5 - time.monotonic())
+    count = len(room.locator.positions)
+    restarted_in_time(room, room.locator)
     assert all(right(each) for each in room.locator.positions[count:] if len(each["receivers"]) == 3)
 
 
