@@ -33,6 +33,7 @@ _LINES = {
     "default": ("#009e73", "-"),
 }
 _WIDTH_IN = 10.0
+_LABEL_BOX = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
 
 
 def panels(count: int, height_in: float = 3.5) -> tuple[Figure, list[Axes]]:
@@ -47,8 +48,8 @@ def floor_plan(axes: Axes, site: Site, xy_m: Floats) -> None:
     for name, receiver in site.receivers.items():
         if receiver.position_m:
             x, y = receiver.position_m[:2]
-            axes.plot(x, y, "^", color="#1f2328", markersize=7)
-            axes.annotate(name, (x, y), (0, 7), textcoords="offset points", ha="center")
+            axes.plot(x, y, "^", color="#1f2328", markeredgecolor="white", markersize=9)
+            axes.annotate(name, (x, y), (0, 8), textcoords="offset points", ha="center", bbox=_LABEL_BOX)
     axes.update_datalim(xy_m)
     axes.margins(0.09)
     axes.set(aspect="equal", xlabel="x [m]", ylabel="y [m]")

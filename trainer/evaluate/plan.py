@@ -28,7 +28,7 @@ class Plan(Settings):
         support: the numbers of support points.
         queries: per task. None is all the other points of the room, or 20 of a sub-region.
         seeds: each draws `draws` tasks. Models are trained with the first, or with each if `retrain`.
-        iterations: of the outer loop, in place of each recipe's own.
+        iterations: of the outer loop, in place of the paper's. The default recipe runs no more than its own.
     """
 
     rounds: tuple[str, ...] = ()

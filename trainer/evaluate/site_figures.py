@@ -19,7 +19,7 @@ _FRAMES = 32
 _MOST_POINTS = 300  # to search for a pair among
 _MOST_DRAWN = 1500
 _APART_M, _SAME_RANGE = 1.0, 0.05
-_LINK_COLOURS = ("#0072b2", "#d53e00")
+_LINK_COLOURS = ("#1f2328", "#9aa3ad")  # the hues are for the materials
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def read_amplitudes(site: Site, target: Round, receiver: int) -> Amplitudes:
         )
         if frames and (frames := frames[frames.full_width][:_FRAMES]):
             amplitude = np.linalg.norm(frames.csi.astype(np.complex128), axis=1)
-            raw[row], calibrated[row] = (
-                np.median(each, axis=0) for each in (amplitude, calibrate(amplitude, frames.rssi_dbm))
-            )
+            raw[row] = np.median(amplitude, axis=0)
+            if (known := np.isfinite(frames.rssi_dbm)).any():
+                calibrated[row] = np.median(calibrate(amplitude[known], frames.rssi_dbm[known]), axis=0)
     return Amplitudes(raw, calibrated)
 
 

@@ -33,7 +33,7 @@ def set_up(results: Results) -> str:
     else:
         text += f", in {plan.folds} parts: each place is tested by a model that saw it in no round."
     if plan.iterations is not None:
-        text += f" Meta-learning ran for {plan.iterations} iterations."
+        text += f" Meta-learning ran for at most {plan.iterations} iterations."
     if len(plan.seeds) > 1:
         varied = "the training and the tasks" if plan.retrain else "the tasks, with one training"
         text += f" ± is the standard deviation over {len(plan.seeds)} seeds of {varied}."
