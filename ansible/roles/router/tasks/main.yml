@@ -1,3 +1,8 @@
+# One error for a router that is off, and not one for each file.
+- name: Log in to the router
+  ansible.builtin.raw: "true"
+  changed_when: false
+
 - name: Copy the firmware, the tools and the scripts to the router
   router_copy:
     src: "{{ item.src }}"
