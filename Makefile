@@ -18,6 +18,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+arm: $(VENV)/.dev
+	$(BIN)/python benchmarks/arm.py
+
 # A marker file for each extra that is installed.
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

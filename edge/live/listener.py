@@ -17,7 +17,7 @@ from edge.nexmon import FrameAssembler, Frames, Packets
 from edge.tracking.events import Event
 
 # A step has a fixed cost, which the frames of this long share.
-_TICK_S = 0.01
+_TICK_S = 0.015
 _IDLE_TICK_S = 0.025
 _ANCHOR_LOST_S = 10.0
 # After a stall only the newest datagrams are used: these bound a tick's time and memory.

@@ -8,7 +8,7 @@ from edge.nexmon import Packets
 
 _JUDGE_EVERY_S, _LEAST_TICKS = 0.25, 5
 # Larger batches are cheaper, so a full loop alone is no overload. Ticks that grow this long are.
-_SLOW_TICK_S, _QUICK_TICK_S = 0.016, 0.011
+_SLOW_TICK_S, _QUICK_TICK_S = 0.02, 0.015
 _SLOWER, _FASTER = 0.85, 1.05
 _LEAST_PACE = 1 / 6
 # So slow for so long is more than catching up after a stall.

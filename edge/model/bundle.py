@@ -1,4 +1,4 @@
-"""A bundle: one uncompressed zip of a manifest, ONNX graphs and raw arrays. See docs/formats.md."""
+"""A bundle: one uncompressed zip of a manifest, ONNX graphs and raw arrays. See docs/models.md."""
 
 import hashlib
 import io

@@ -1,8 +1,9 @@
 """The two ways to run a bundle's network: its ONNX graphs, or the torch code that they were traced from."""
 
 import os
+from functools import cache
 from importlib.util import find_spec
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from edge.arrays import Array
 from edge.errors import missing_extra
@@ -27,14 +28,18 @@ class OnnxRuntime:
         # An arena would keep the memory of the largest batch for good.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.log_severity_level = 4
-        self._sessions = {}
-        for name, graph in graphs.items():
-            session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-            inputs, outputs = ([each.name for each in side] for side in (session.get_inputs(), session.get_outputs()))
-            self._sessions[name] = session, inputs, outputs
+
+        @cache  # the locator never needs the step's session, nor its memory
+        def session(graph: str) -> tuple[Any, list[str], list[str]]:
+            opened = onnxruntime.InferenceSession(graphs[graph], options, providers=["CPUExecutionProvider"])
+            return opened, [each.name for each in opened.get_inputs()], [each.name for each in opened.get_outputs()]
+
+        self._session = session
+        for graph in ("prepare", "locate"):
+            session(graph)
 
     def run(self, graph: str, inputs: dict[str, Array]) -> dict[str, Array]:
-        session, needed, outputs = self._sessions[graph]
+        session, needed, outputs = self._session(graph)
         return dict(zip(outputs, session.run(outputs, {name: inputs[name] for name in needed}), strict=True))
 
 

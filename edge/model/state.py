@@ -1,4 +1,4 @@
-"""The state folder of an edge box. See docs/formats.md.
+"""The state folder of an edge box. See docs/models.md.
 
 Bundles and adaptations are written once, under names of their own. One small file says which are active, and replacing
 it is the only step that changes the model, so a reader needs no lock and a power cut leaves the old or the new.

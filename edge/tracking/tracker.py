@@ -53,6 +53,8 @@ class Tracker:
 
     def fix(self, now_s: float, period_s: float) -> Fixes | None:
         """The positions that are due, if any are."""
+        if not self._recent.any_due(now_s):
+            return None
         devices, time_s, features, frame_counts = self._recent.take_due(now_s, period_s)
         if not len(devices):
             return None
