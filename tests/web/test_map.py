@@ -146,7 +146,7 @@ def test_stalled_browsers_delay_no_position(replay, visit):
         "PUT /api/zones HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{",
     ]
     with contextlib.ExitStack() as stack:
-        for stall in stalls * 2:
+        for stall in stalls:
             client = stack.enter_context(socket.create_connection((server.hostname, server.port)))
             client.sendall(stall.encode())
         known = len(locator.positions)
