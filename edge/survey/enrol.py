@@ -16,11 +16,11 @@ def enrol(state: State, name: str, mac: int, *, anchor: bool = False, ip: str | 
     """Add a device or an anchor, or give the one of this name a new address."""
 
     def change(document: Table) -> None:
-        tables = _entry(document, "anchors" if anchor else "devices")
-        entry = _entry(tables, name)
-        entry[_key(entry, "mac")] = format_mac(mac)
+        tables = subtable(document, "anchors" if anchor else "devices")
+        entry = subtable(tables, name)
+        entry[written_key(entry, "mac")] = format_mac(mac)
         if ip:
-            entry[_key(entry, "ip")] = ip
+            entry[written_key(entry, "ip")] = ip
 
     with state.lock():
         return edit_site(state.site_file, change)
@@ -30,21 +30,21 @@ def unenrol(state: State, name: str, *, anchor: bool = False) -> Site:
     """Remove a device or an anchor. Its frames are then a stranger's; the surveys made with it stay valid."""
 
     def change(document: Table) -> None:
-        tables = _entry(document, kind := "anchors" if anchor else "devices")
-        if _key(tables, name) not in tables:
+        tables = subtable(document, kind := "anchors" if anchor else "devices")
+        if written_key(tables, name) not in tables:
             raise UserError(state.site_file, f"{name!r} is none of the {kind}", f"They are: {', '.join(tables)}.")
-        del tables[_key(tables, name)]
+        del tables[written_key(tables, name)]
 
     with state.lock():
         return edit_site(state.site_file, change)
 
 
-def _key(table: Table, name: str) -> str:
+def written_key(table: Table, name: str) -> str:
     """The name as the file spells it."""
     return next((key for key in table if match_key(key) == match_key(name)), name)
 
 
-def _entry(table: Table, name: str) -> Table:
-    table.setdefault(key := _key(table, name), {})
+def subtable(table: Table, name: str) -> Table:
+    table.setdefault(key := written_key(table, name), {})
     entry: Table = table[key]
     return entry

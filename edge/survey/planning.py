@@ -45,7 +45,9 @@ def open_survey(
     if not 1 <= frames <= MAX_FRAMES:
         raise UserError("frames", f"{frames} is not between 1 and the limit of {MAX_FRAMES}", f"Try {FRAMES}.")
     site = load_site(state.site_file)
-    folder = _named(state, kind, name) if name else None if new else _unfinished(state, kind, site, device, points)
+    folder = (
+        survey_folder(state, kind, name) if name else None if new else _unfinished(state, kind, site, device, points)
+    )
     folder = folder or _unused(state, kind)
     if not folder.exists():
         plan = _usual_plan(state, kind, site) if points is None else points
@@ -64,13 +66,13 @@ def latest_survey(state: State, kind: Kind) -> Path | None:
 
 def write_grid(state: State, spacing_m: float = SPACING_M) -> list[PointRow]:
     """Put a grid on the site's outline, as the points of the rounds to come."""
-    points = _grid(state, load_site(state.site_file), spacing_m)
+    points = grid_plan(state, load_site(state.site_file), spacing_m)
     with state.lock():
         write_atomically(state.folder / GRID_FILE, points_csv(points).encode())
     return points
 
 
-def _grid(state: State, site: Site, spacing_m: float) -> list[PointRow]:
+def grid_plan(state: State, site: Site, spacing_m: float) -> list[PointRow]:
     from edge.site.grid import grid_points  # needs shapely
 
     if site.outline_m is None:
@@ -83,7 +85,7 @@ def _usual_plan(state: State, kind: Kind, site: Site) -> list[PointRow]:
         return state.base_model(state.active()).spec.suggested_points
     if (state.folder / GRID_FILE).exists():
         return read_points(state.folder / GRID_FILE)
-    return _grid(state, site, SPACING_M) if site.outline_m else []
+    return grid_plan(state, site, SPACING_M) if site.outline_m else []
 
 
 def _plan_of(folder: Path) -> list[PointRow]:
@@ -122,7 +124,7 @@ def _device(state: State, site: Site, wanted: str | None) -> str:
     raise UserError(state.site_file, f"there is no device {wanted!r}", f"Name one of: {', '.join(site.devices)}.")
 
 
-def _named(state: State, kind: Kind, name: str) -> Path:
+def survey_folder(state: State, kind: Kind, name: str) -> Path:
     try:
         return state.folder / _FOLDERS[kind] / folder_name(name)
     except ValueError as error:

@@ -17,7 +17,7 @@ from edge.site import edit_site
 from edge.site.draft import given_address
 from edge.site.settings import Corners, Label, Name
 from edge.survey import enrol, unenrol
-from edge.survey.enrol import Table, _entry, _key
+from edge.survey.enrol import Table, subtable, written_key
 from edge.web.messages import answer, read
 
 Drawn = Annotated[Corners, Field(max_length=200)]
@@ -95,12 +95,12 @@ class Editor:
         zone = await read(request, _Zone)
 
         def change(document: Table) -> None:
-            zones = _entry(document, "zones")
+            zones = subtable(document, "zones")
             if zone.was not in (None, zone.name):
-                zones.pop(_key(zones, zone.was), None)
-            if zone.was != zone.name and _key(zones, zone.name) in zones:
+                zones.pop(written_key(zones, zone.was), None)
+            if zone.was != zone.name and written_key(zones, zone.name) in zones:
                 raise UserError("the zone", f"there is a zone {zone.name!r} already", "Choose another name.")
-            _set_polygon(_entry(zones, zone.name), "polygon_m", zone.polygon_m)
+            _set_polygon(subtable(zones, zone.name), "polygon_m", zone.polygon_m)
 
         return await self._edit(change)
 
@@ -108,8 +108,8 @@ class Editor:
         name = (await read(request, _ZoneName)).name
 
         def change(document: Table) -> None:
-            zones = _entry(document, "zones")
-            zones.pop(_key(zones, name), None)
+            zones = subtable(document, "zones")
+            zones.pop(written_key(zones, name), None)
 
         return await self._edit(change)
 
@@ -123,4 +123,4 @@ class Editor:
 
 
 def _set_polygon(table: Table, key: str, corners: Corners) -> None:
-    table[_key(table, key)] = [[round(x, 3), round(y, 3)] for x, y in corners]
+    table[written_key(table, key)] = [[round(x, 3), round(y, 3)] for x, y in corners]

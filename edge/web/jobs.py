@@ -18,7 +18,7 @@ from aiohttp import web
 from edge.errors import UserError
 from edge.model.state import State
 from edge.settings import Settings
-from edge.survey.planning import _named
+from edge.survey.planning import survey_folder
 from edge.web.messages import answer, mistake, read
 
 Kind = Literal["adapt", "train", "rollback"]
@@ -70,7 +70,7 @@ class Jobs:
         self.latest = None
 
     async def _adapt(self, request: web.Request) -> web.Response:
-        folder = _named(self._state, "support", (await read(request, _Adapt)).survey)
+        folder = survey_folder(self._state, "support", (await read(request, _Adapt)).survey)
         return self._start("adapt", str(folder.absolute()), "--json")
 
     async def _train(self, _: web.Request) -> web.Response:

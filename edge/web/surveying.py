@@ -15,7 +15,7 @@ from edge.live.handle import Live
 from edge.settings import Settings
 from edge.site import PointRow
 from edge.survey import Kind, Progress, Surveyor, latest_survey, open_survey
-from edge.survey.planning import _grid
+from edge.survey.planning import grid_plan
 from edge.survey.take import FRAMES
 from edge.survey.training import has_trainer
 from edge.web.messages import answer, mistake, read, read_query
@@ -157,7 +157,7 @@ class SurveyDesk:
         if wish.kind == "support" and setup.model:
             points = setup.model.spec.suggested_points  # or else a second copy of the model would be loaded
         elif wish.kind == "round" and wish.spacing_m is not None:
-            points = _grid(state, setup.site, wish.spacing_m)
+            points = grid_plan(state, setup.site, wish.spacing_m)
         return open_survey(state, wish.kind, device=wish.device, points=points, new=wish.new, frames=wish.frames)
 
     def _view(self) -> dict[str, object]:

@@ -41,7 +41,11 @@ class LocatorProcess:
         self.process = subprocess.Popen(self._line, stdout=pipe, stderr=pipe, text=True, env=self._environment)
         for reader in (self._read_positions, self._read_log):
             threading.Thread(target=reader, args=(self.process,), daemon=True).start()
-        wait_for(lambda: self.log.count(ready) > started or self.process.poll() is not None, 30)
+        try:
+            wait_for(lambda: self.log.count(ready) > started or self.process.poll() is not None, 30)
+        except BaseException:
+            self.process.kill()
+            raise
         assert self.process.poll() is None, self.log
 
     def status(self):
