@@ -58,7 +58,7 @@ class _Profiler:
         parts /= np.maximum(parts.max(axis=1), 1e-30 - parts.min(axis=1))[:, None]
         padded = np.zeros((len(csi), ANTENNAS, self._half_taps), np.complex64)
         padded[..., : csi.shape[2]] = windowed  # numpy transforms several rows at once only if it need not pad them
-        delayed = np.fft.ifft(padded, out=padded).view(np.float32)
+        delayed = np.fft.ifft(padded).view(np.float32)
         squares = np.einsum("nat,nat->nt", delayed, delayed)
         power = squares[:, ::2] + squares[:, 1::2]
         peak = power.argmax(axis=1)
