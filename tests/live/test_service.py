@@ -123,6 +123,7 @@ def test_a_killed_capture_is_survived(room):
 
 def test_a_killed_locator_comes_back_with_the_phases_of_a_receiver_that_restarted(room):
     before_rad = State(room.state).model().alignment.phases_rad
+    wait_for(lambda: health(room)["receivers"]["ap2"]["state"] == "ok")  # and not still the last test's report
     room.routers["ap2"].power_off()
     wait_for(lambda: health(room)["receivers"]["ap2"]["state"] == "silent")
     assert room.locator.next_position()["receivers"] == ["ap1", "ap3"]
