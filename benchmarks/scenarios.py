@@ -81,6 +81,15 @@ class Stage:
     def stand(self, xy_m: tuple[float, float], duration_s: float, **device: float) -> Outcome:
         return self.play([Transmitter(still(xy_m), **device)], duration_s)
 
+    def beyond_the_walls(self, count: int) -> list[Position]:
+        """The position after a second at each of some places from 1 to 4 m outside the room."""
+        size_m, last = np.max(self.simulation.scene.outline_m, axis=0), []
+        places_m = np.random.default_rng(1).uniform(-4, size_m + 4, (4 * count, 2))
+        for place_m in places_m[np.linalg.norm(places_m - places_m.clip(0, size_m), axis=1) > 1][:count]:
+            self.locator = Locator(self.locator.model, self.locator.site)
+            last.append(self.stand(tuple(place_m), 1).positions()[-1])
+        return last
+
     def cut_power(self, *receivers: str, duration_s: float = 4.0) -> Outcome:
         """The receivers, or all, are away for a while, and come back with new phases."""
         self.simulation.silent = set(receivers or self.simulation.radios)
@@ -121,6 +130,11 @@ def main(folder: str) -> None:
         single.append(stage.stand(tuple(place_m), 0.1, rate_hz=10, narrow_share=1))
         stage.simulation.elapsed_s += 30
     show("One 20 MHz frame every 30 s", *single)
+    beyond = Stage(model, site).beyond_the_walls(40)
+    outside, sure = np.mean(
+        [(each.quality == "outside", each.quality == "ok" and each.accuracy_m < 1) for each in beyond], 0
+    )
+    print(f"\nBeyond the walls: {outside:.0%} reported as outside, {sure:.0%} placed inside with a radius under 1 m.")
 
 
 if __name__ == "__main__":
