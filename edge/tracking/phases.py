@@ -44,6 +44,7 @@ class PhaseKeeper:
         self._wait_s, self._new_samples = _CHECK_EVERY_S, 0
         self._misfit, self._watched = np.ones(count), np.full(count, _WATCHED_SAMPLES)
         self._rough, self._was_out = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+        self._vouched = np.zeros(count, np.bool_)  # by an anchor, since the last outage
         self._turned_s: Floats = np.full(count, -np.inf)
         self.doubted: Bools = np.zeros(count, np.bool_)
         self.room_change: Floats = np.full(count, np.nan)
@@ -67,7 +68,7 @@ class PhaseKeeper:
     def back_from_outage(self, receiver: int) -> None:
         """A receiver was silent for a while, so it may have restarted."""
         self._before_outage.setdefault(receiver, self._phases_rad[receiver].copy())
-        self._beacons[receiver], self._last_block[receiver] = [], np.nan
+        self._beacons[receiver], self._last_block[receiver], self._vouched[receiver] = [], np.nan, False
         self._watched[receiver], self._was_out[receiver], self._wait_s = _WATCHED_SAMPLES, True, _CHECK_EVERY_S
         self._forget(receiver)
 
@@ -121,7 +122,7 @@ class PhaseKeeper:
     def _check(self, now_s: float) -> None:
         """Doubt the receivers that contradict the others, and find them new phases if the others suffice."""
         odd = self._misfit > np.where(self._watched > 0, 1.2, _SUSPICIOUS_MISFIT)
-        suspects = has_phases(self._model) & (odd | self._rough | self.doubted | self._was_out)
+        suspects = has_phases(self._model) & ((odd & ~self._vouched) | self._rough | self.doubted | self._was_out)
         if not suspects.any():
             return
         samples, before_rad, was_rough = np.array(self._samples), self._phases_rad.copy(), self._rough.copy()
@@ -154,7 +155,7 @@ class PhaseKeeper:
 
     def _trust(self, receiver: int) -> None:
         self.doubted[receiver] = self._was_out[receiver] = False
-        self._misfit[receiver] = 1
+        self._misfit[receiver], self._vouched[receiver] = 1, True
 
     def _forget(self, receiver: int) -> None:
         """Its earlier directions were heard with other phases."""

@@ -31,6 +31,13 @@ class RecentFrames:
 
     def add(self, frames: Frames, device: Ints, receiver: Ints, period_s: float) -> None:
         """Frames, oldest first for each link, with the index of their device and receiver."""
+        # A link that has full-width frames has no use for narrow ones.
+        wide = frames.full_width & self._usable[0, receiver]
+        self._wide_s[device[wide], receiver[wide]] = frames.time_s[wide]
+        if not (useful := wide | (self._wide_s[device, receiver] < frames.time_s - _WINDOW_S / 3)).all():
+            frames, device, receiver = frames[useful], device[useful], receiver[useful]
+            if not len(frames):
+                return
         self._waiting.append((frames, device, receiver))
         # A position follows a frame at once, and not a timer. Early frames wait for the next, if one comes.
         due_s = self._due_s[device]
@@ -65,11 +72,6 @@ class RecentFrames:
         batches, devices, receivers = zip(*self._waiting, strict=True)
         frames, device, receiver = Frames.join(batches), np.concatenate(devices), np.concatenate(receivers)
         self._waiting = []
-        # A link that has full-width frames has no use for narrow ones.
-        wide = frames.full_width & self._usable[0, receiver]
-        self._wide_s[device[wide], receiver[wide]] = frames.time_s[wide]
-        if not (useful := wide | (self._wide_s[device, receiver] < frames.time_s - _WINDOW_S / 3)).all():
-            frames, device, receiver = frames[useful], device[useful], receiver[useful]
         link = device * self._slot.shape[1] + receiver
         order = np.argsort(link, kind="stable")
         age = np.empty_like(order)  # how many newer frames of its link there are
