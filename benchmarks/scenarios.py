@@ -127,7 +127,7 @@ def main(folder: str) -> None:
     places_m = np.array(stage.simulation.scene.route_m)
     single = []
     for place_m in np.linspace(places_m, np.roll(places_m, 1, axis=0), 6, endpoint=False).reshape(-1, 2):
-        single.append(stage.stand(tuple(place_m), 0.1, rate_hz=10, narrow_share=1))
+        single.append(stage.stand(tuple(place_m), 0.5, rate_hz=2, narrow_share=1))
         stage.simulation.elapsed_s += 30
     show("One 20 MHz frame every 30 s", *single)
     beyond = Stage(model, site).beyond_the_walls(40)

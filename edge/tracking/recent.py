@@ -9,6 +9,8 @@ from edge.nexmon import Frames
 
 DEPTH = 6  # frames per device and receiver: enough to outvote a burst, and few enough not to lag behind a walk
 _WINDOW_S = 0.3  # a receiver's older frames are from somewhere else by now
+# One frame may be a burst of noise, with no track yet to hold against it. So a device that wakes gets time for more.
+_ASLEEP_S, _WAKING_S = 2.0, 0.12
 _SAME_FRAME_S = 0.025  # how far apart one frame may reach the box from different receivers
 
 
@@ -39,6 +41,9 @@ class RecentFrames:
             if not len(frames):
                 return
         self._waiting.append((frames, device, receiver))
+        if (waking := frames.time_s > self._due_s[device] + _ASLEEP_S).any():
+            self._due_s[device[waking]] = frames.time_s[waking].min() + _WAKING_S
+            self._ready_s[device[waking]] = self._due_s[device[waking]] + _SAME_FRAME_S
         # A position follows a frame at once, and not a timer. Early frames wait for the next, if one comes.
         due_s = self._due_s[device]
         due = frames.time_s >= due_s
@@ -55,7 +60,7 @@ class RecentFrames:
             self._describe_waiting()
         asked_s = self._asked_s[:, None]
         # A receiver that has not heard a device lately is not waited for, unless none has: then it was asleep.
-        lately = self._time_s.min(axis=2) > asked_s - 2
+        lately = self._time_s.min(axis=2) > asked_s - _ASLEEP_S
         awaited = np.where(lately.any(axis=1, keepdims=True), lately, True) & (self._link_s < asked_s - _SAME_FRAME_S)
         devices = np.flatnonzero((self._ready_s <= now_s) | ~awaited.any(axis=1))
         newest_s = self._link_s[devices].max(axis=1)

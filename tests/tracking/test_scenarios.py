@@ -68,7 +68,7 @@ def test_another_phone_with_another_power_is_located(stage, power_dbm):
 def test_a_resting_phone_is_located_from_one_narrow_frame_with_a_radius_to_match(model, site, stage):
     single = []
     for place_m in np.random.default_rng(0).uniform((1, 1), (6, 4), (25, 2)):
-        single.append(stage.stand(tuple(place_m), 0.1, rate_hz=10, narrow_share=1))
+        single.append(stage.stand(tuple(place_m), 0.5, rate_hz=2, narrow_share=1))
         stage.simulation.elapsed_s += 30
     errors_m, radii_m = np.hstack([s.errors_m() for s in single]), np.hstack([s.radii_m() for s in single])
     assert len(errors_m) >= 23
@@ -120,7 +120,7 @@ def test_without_an_anchor_a_restart_is_mended_from_the_other_receivers(model, s
 def test_a_sleeping_device_keeps_its_zone_until_it_goes_offline(model, site, stage):
     stage.locator = Locator(model, site, LocatorSettings(offline_after_s=5))
     assert stage.stand((1.5, 2.5), 1).zones() == ["west"]
-    assert all(isinstance(event, Health) for event in stage.play([], 4).events)
+    assert not any(isinstance(event, ZoneChange | Availability) for event in stage.play([], 4).events)
     later = [event for event in stage.play([], 3).events if not isinstance(event, Health)]
     assert later == [ZoneChange("phone", None), Availability("phone", online=False)]
 
