@@ -9,7 +9,7 @@ if "$python" -m pip show --quiet torch 2>/dev/null; then
 fi
 # Whoever configured an index for pip has chosen where torch comes from.
 if [ "$(uname)" != Linux ] || nvidia-smi >/dev/null 2>&1 ||
-    "$python" -m pip config list | grep -qE 'index-url|find-links'; then
+    "$python" -m pip config list | grep -E 'index-url|find-links' >/dev/null; then
     exec "$python" -m pip install --quiet "$torch"
 fi
 exec "$python" -m pip install --quiet "$torch" --index-url https://download.pytorch.org/whl/cpu
