@@ -6,6 +6,7 @@ from edge.arrays import Floats
 from edge.site import Site
 from trainer.cells import distances_m
 from trainer.default.basis import smooth_basis
+from trainer.default.physics import receiver_positions
 
 SUPPORT_POINTS = 10
 _NOISE = 2.0  # of one fingerprint, relative to the variance of a change
@@ -16,7 +17,7 @@ def suggest_support(site: Site, places_m: Floats, count: int = SUPPORT_POINTS) -
 
     They are chosen among the surveyed places, since one can stand there and they may still be marked.
     """
-    positions_m = [np.array(each.position_m) if each.position_m else None for each in site.receivers.values()]
+    positions_m = receiver_positions(site)
     basis = np.array([smooth_basis(places_m, places_m, position_m) for position_m in positions_m], np.float64)
     floor = basis @ basis.swapaxes(1, 2)
 

@@ -8,7 +8,6 @@ import numpy as np
 from edge.arrays import Bools, Floats, Ints
 from edge.fingerprint.anchor import Anchors, compare
 from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL
-from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.products import phases_between
 from edge.model.floor import normalized
 from edge.model.model import Alignment, Model
@@ -122,5 +121,5 @@ def _support(model: Model, features: Floats, phases_rad: Floats, cells: Ints | N
 
 def _with(phases_rad: Floats, receiver: int, own_rad: Floats) -> Floats:
     changed = phases_rad.copy()
-    changed[receiver] = own_rad.reshape(ANTENNAS)
+    changed[receiver] = own_rad
     return changed

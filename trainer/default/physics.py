@@ -9,6 +9,7 @@ import numpy as np
 
 from edge.arrays import Complexes, Floats
 from edge.fingerprint.extractor import ANTENNAS
+from edge.site import Site
 from trainer.cells import distances_m
 from trainer.default.gaussian_process import Space
 
@@ -17,6 +18,11 @@ _WIDEST_ARRAY_M = 0.22
 _LOSS_DB_PER_DECADE = (13.0, 20.0, 28.0)
 _MOST_WAVE_SAMPLES = 150
 _WAVES_KEPT = 6
+
+
+def receiver_positions(site: Site) -> list[Floats | None]:
+    """Each receiver's position, where site.toml gives one."""
+    return [np.array(each.position_m) if each.position_m else None for each in site.receivers.values()]
 
 
 def towards(xy_m: Floats, receiver_m: Floats) -> Floats:

@@ -14,6 +14,7 @@ from trainer.cells import Cells, distances_m, floor_cells
 from trainer.default.basis import FUNCTIONS, SHADOWS, blockage, descriptors, shadows, smooth_basis, with_shadows
 from trainer.default.learner import MapLearner
 from trainer.default.phases import aligned
+from trainer.default.physics import receiver_positions
 from trainer.default.radio_map import LEAST_SAMPLES, Radio, Samples, fit_map
 from trainer.default.tasks import FULL_SUPPORT, Environment, Tasks
 from trainer.default.validation import Validation, validate
@@ -40,7 +41,7 @@ _WORTH_A_VIEW = 0.5  # of the points that a receiver heard at all
 def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
     data = aligned(data)
     site, cells = data.site, floor_cells(data.site, data.places_m)
-    positions_m = [np.array(each.position_m) if each.position_m else None for each in site.receivers.values()]
+    positions_m = receiver_positions(site)
     radios = [Radio(*each, wavelength_m(site.channel)) for each in zip(data.extractor.cores, positions_m, strict=True)]
     smooth = [smooth_basis(cells.xy_m, cells.xy_m[: cells.inside], position_m) for position_m in positions_m]
     arrays = site_arrays(data, cells) | {"basis": np.pad(smooth, ((0, 0), (0, SHADOWS), (0, 0)))}

@@ -17,9 +17,8 @@ _PRIOR_POINTS = 60  # the usual scale weighs as much as this many held-out point
 
 @dataclass(frozen=True)
 class Validation:
-    """`errors_m` (held out,) at `xy_m` (held out, 2), and `usual_misfit` (receivers, kinds)."""
+    """`errors_m` (held out,) and `usual_misfit` (receivers, kinds)."""
 
-    xy_m: Floats
     errors_m: Floats
     radius_scale: float
     usual_misfit: Floats
@@ -28,7 +27,7 @@ class Validation:
 def validate(learner: MapLearner, tasks: Tasks, cell_m: float, seed: int) -> Validation:
     """A held-out round is first adapted on ten of its other points. One-round sites are not adapted."""
     rng, noise = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
-    places, errors, radii, misfits = [], [], [], []
+    errors, radii, misfits = [], [], []
     for fold in tasks.folds:
         support = rng.permutation(np.flatnonzero(~fold.unseen))[:FULL_SUPPORT]
         task = tasks.trial(fold, support, np.flatnonzero(fold.unseen))
@@ -37,12 +36,11 @@ def validate(learner: MapLearner, tasks: Tasks, cell_m: float, seed: int) -> Val
         cells_m = fold.arrays["cells_m"]
         floor = Floor(cells_m, fold.arrays["log_prior"], len(cells_m), cell_m, None)
         estimates = floor.estimate(floor.heat(log_likelihood.numpy()))
-        places.append(task.query.xy_m.numpy())
-        errors.append(np.linalg.norm(estimates.xy_m - places[-1], axis=1))
+        errors.append(np.linalg.norm(estimates.xy_m - task.query.xy_m.numpy(), axis=1))
         radii.append(estimates.radius_m)
         misfits.append(misfit.numpy().clip(max=MOST_MISFIT))
     errors_m, misfit_all = np.hstack(errors), np.vstack(misfits)
     measured = np.quantile(errors_m / np.hstack(radii), COVERAGE)
     trust = len(errors_m) / (len(errors_m) + _PRIOR_POINTS)
     usual_misfit = (misfit_all.sum(axis=0) + 3) / ((misfit_all > 0).sum(axis=0) + 3)
-    return Validation(np.vstack(places), errors_m, measured**trust * _USUAL_RADIUS_SCALE ** (1 - trust), usual_misfit)
+    return Validation(errors_m, measured**trust * _USUAL_RADIUS_SCALE ** (1 - trust), usual_misfit)
