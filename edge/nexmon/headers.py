@@ -7,7 +7,7 @@ D is nexmonster's "plus" firmware, and E is B followed by gain stages. The paylo
 import numpy as np
 
 from edge.arrays import Array, Bools, Ints
-from edge.nexmon.rows import gather, record
+from edge.nexmon.rows import Bytes, gather, record
 from edge.nexmon.samples import CHIP_BY_CODE, CHIPS
 
 MAGIC = 0x1111
@@ -47,7 +47,7 @@ _KNOWN_CHIP = np.zeros(1 << 16, np.bool_)
 _KNOWN_CHIP[list(CHIP_BY_CODE)] = True
 
 
-def read_headers(buffer: bytes, start: Ints, length: Ints) -> tuple[Array, Bools]:
+def read_headers(buffer: Bytes, start: Ints, length: Ints) -> tuple[Array, Bools]:
     """Each payload's `HEADER`, and whether it is CSI. Every payload must have a length with tones."""
     headers = gather(buffer, start, HEADER)
     variant = _VARIANT.take(length)

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from edge.arrays import Array, Bools, Complexes, Floats, Ints
 from edge.nexmon.channel import Channel
 from edge.nexmon.headers import HEADER, MAGIC, SAMPLES_OFFSET, TONE_COUNT, read_headers
-from edge.nexmon.rows import RowIndex, gather, plain_bytes
+from edge.nexmon.rows import Bytes, RowIndex, gather, plain_bytes
 from edge.nexmon.samples import CHIP_BY_CODE, CHIPS, pack, unpack
 
 # Samples decoded at a time: the temporaries of one batch stay in the processor's cache.
-_BATCH_SAMPLES = 1 << 16
+_BATCH_SAMPLES = 1 << 17
 _RSSI_DBM = np.array([np.nan] * 128 + list(range(-128, 0)), np.float32)
 # The codes differ in their low byte.
 _CHIP_NAMES = np.zeros(256, "U7")
@@ -28,14 +28,14 @@ class Packets:
     `buffer` also holds whatever lay between them, strangers' datagrams included. Only rows may be stored or sent.
     """
 
-    buffer: bytes
+    buffer: Bytes
     start: Ints
     length: Ints
     time_s: Floats
     headers: Array
 
     @staticmethod
-    def find(buffer: bytes, start: Ints, length: Ints, time_s: Floats) -> "Packets":
+    def find(buffer: Bytes, start: Ints, length: Ints, time_s: Floats) -> "Packets":
         """Those of these UDP payloads that are CSI. Each must lie inside `buffer`."""
         plausible = TONE_COUNT.take(length)
         if np.count_nonzero(plausible) < len(start):
@@ -68,8 +68,8 @@ class Packets:
         return len(self.start)
 
     def __getitem__(self, index: RowIndex) -> "Packets":
-        rows = np.arange(len(self))[index]
-        return Packets(self.buffer, self.start[rows], self.length[rows], self.time_s[rows], self.headers.take(rows))
+        headers = self.headers.view(plain_bytes(HEADER.itemsize))[index].view(HEADER)
+        return Packets(self.buffer, self.start[index], self.length[index], self.time_s[index], headers)
 
     def where(self, keep: Bools) -> "Packets":
         """As `packets[keep]`, and free when every row is kept."""

@@ -1,18 +1,20 @@
 """Classic pcap and pcapng, parsed as the bytes come; and classic pcap written."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from edge.arrays import Floats, Ints
 from edge.nexmon.packets import NO_PACKETS, Packets
-from edge.nexmon.rows import gather, record
+from edge.nexmon.rows import Bytes, gather, record
 
 CSI_PORT = 5500
 # Larger than any record that tcpdump writes, and so the most that a damaged length makes us hold.
 MAX_RECORD_BYTES = 1 << 19
 PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1)
+# Where the IP header starts in a record that `pcap_records` wrote.
+WRITTEN_IP_OFFSET = 16 + 14
 
 _PCAP_FORMS = {
     b"\xd4\xc3\xb2\xa1": ("<", 1e-6),
@@ -44,8 +46,7 @@ class PcapParser:
     def __init__(self) -> None:
         self.records = 0
         self.pending = b""
-        self._record_bytes = 1
-        self._parse: Callable[[bytes], tuple[int, Packets]] = self._parse_start
+        self._parse: Callable[[Bytes], tuple[int, Packets]] = self._parse_start
         self._order = "<"
         # Per interface: the bytes before the IP header (None if it carries no IP), and the time stamps' unit.
         self._interfaces: list[tuple[int | None, float]] = []
@@ -57,59 +58,47 @@ class PcapParser:
         self.pending = buffer[used:]
         return packets
 
-    def aligned(self, size: int) -> int:
-        """About `size` bytes that would probably end with a record, so that the next push need not be copied."""
-        return size + -(size + len(self.pending)) % self._record_bytes
+    def parse_whole(self, whole: memoryview, batch_bytes: int) -> Iterator[Packets]:
+        """The CSI datagrams of a stream that is all in memory. Nothing is copied."""
+        used = 1
+        while used:
+            used, packets = self._parse(whole[: max(batch_bytes, 2 * MAX_RECORD_BYTES)])
+            whole = whole[used:]
+            yield packets
 
-    def _parse_start(self, buffer: bytes) -> tuple[int, Packets]:
+    def _parse_start(self, buffer: Bytes) -> tuple[int, Packets]:
         if buffer[:4] == _PCAPNG_MAGIC:
             self._parse = self._parse_blocks
             return self._parse_blocks(buffer)
-        if len(buffer) >= 4 and buffer[:4] not in _PCAP_FORMS:
+        if len(buffer) >= 4 and bytes(buffer[:4]) not in _PCAP_FORMS:
             raise NotACaptureError("this is not a pcap or pcapng capture")
         if len(buffer) < len(PCAP_HEADER):
             return 0, NO_PACKETS
-        self._order, tick_s = _PCAP_FORMS[buffer[:4]]
+        self._order, tick_s = _PCAP_FORMS[bytes(buffer[:4])]
         link_type = struct.unpack_from(f"{self._order}I", buffer, 20)[0] & 0xFFFF
         self._interfaces = [(_LINK_BYTES.get(link_type), tick_s)]
         self._parse = self._parse_records
         return self._parse_records(buffer, len(PCAP_HEADER))
 
-    def _parse_records(self, buffer: bytes, position: int = 0) -> tuple[int, Packets]:
-        bounds = self._record_bounds(buffer, position)
+    def _parse_records(self, buffer: Bytes, position: int = 0) -> tuple[int, Packets]:
+        bounds = record_bounds(buffer, position, len(buffer), self._order)
         self.records += len(bounds) - 1
+        if (used := int(bounds[-1])) + 16 <= len(buffer) and (
+            _SIZE[self._order].unpack_from(buffer, used)[0] > MAX_RECORD_BYTES
+        ):
+            raise CaptureFormatError(f"the capture is damaged after record {self.records}")
         link_bytes, tick_s = self._interfaces[0]
         if link_bytes is None or len(bounds) == 1:
-            return int(bounds[-1]), NO_PACKETS
+            return used, NO_PACKETS
         stamps = gather(buffer, bounds[:-1], _STAMP[self._order])
         time_s = stamps["fraction"] * tick_s + stamps["seconds"]
-        return int(bounds[-1]), _find_csi(buffer, bounds[:-1] + (16 + link_bytes), bounds[1:], time_s)
+        return used, find_csi(buffer, bounds[:-1] + (16 + link_bytes), bounds[1:], time_s)
 
-    def _record_bounds(self, buffer: bytes, position: int) -> Ints:
-        """Where each whole record starts, and where the last one ends."""
-        size_at, end = _SIZE[self._order].unpack_from, len(buffer) - 16
-        if position <= end and (step := size_at(buffer, position)[0] + 16) <= MAX_RECORD_BYTES:
-            # Records are nearly always of one size, which can be confirmed without walking from each to the next.
-            sizes = np.ndarray((end - position) // step + 1, "V4", buffer, position + 8, (step,)).tobytes()
-            if sizes == sizes[:4] * (len(sizes) // 4):
-                self._record_bytes = step
-                return np.arange(position, len(buffer) + 1, step)
-        bounds = [position]
-        while position <= end:
-            (size,) = size_at(buffer, position)
-            if size > MAX_RECORD_BYTES:
-                raise CaptureFormatError(f"the capture is damaged after record {self.records + len(bounds) - 1}")
-            if position + size > end:
-                break
-            position += size + 16
-            bounds.append(position)
-        return np.array(bounds)
-
-    def _parse_blocks(self, buffer: bytes) -> tuple[int, Packets]:
+    def _parse_blocks(self, buffer: Bytes) -> tuple[int, Packets]:
         position, found = 0, []
         while position + 12 <= len(buffer):
-            if buffer.startswith(_PCAPNG_MAGIC, position):
-                self._order = _PCAPNG_ORDERS.get(buffer[position + 8 : position + 12], self._order)
+            if buffer[position : position + 4] == _PCAPNG_MAGIC:
+                self._order = _PCAPNG_ORDERS.get(bytes(buffer[position + 8 : position + 12]), self._order)
                 self._interfaces = []
             kind, size = struct.unpack_from(f"{self._order}II", buffer, position)
             if size % 4 or not 12 <= size <= MAX_RECORD_BYTES or len(self._interfaces) > _MAX_INTERFACES:
@@ -130,9 +119,9 @@ class PcapParser:
         if not found:
             return position, NO_PACKETS
         ip_start, end, time_s = map(np.array, zip(*found, strict=True))
-        return position, _find_csi(buffer, ip_start, end, time_s)
+        return position, find_csi(buffer, ip_start, end, time_s)
 
-    def _read_interface(self, body: bytes) -> tuple[int | None, float]:
+    def _read_interface(self, body: Bytes) -> tuple[int | None, float]:
         tick_s, position = 1e-6, 8
         while position + 4 < len(body):
             option, size, resolution = struct.unpack_from(f"{self._order}HHB", body, position)
@@ -142,7 +131,25 @@ class PcapParser:
         return _LINK_BYTES.get(struct.unpack_from(f"{self._order}H", body)[0]), tick_s
 
 
-def _find_csi(buffer: bytes, ip_start: Ints, end: Ints, time_s: Floats) -> Packets:
+def record_bounds(buffer: Bytes, position: int, end: int, order: str = "<") -> Ints:
+    """Where each whole classic record in this span starts, and where the last ends. It stops at one that is too long."""
+    size_at, last = _SIZE[order].unpack_from, end - 16
+    if position <= last and (step := size_at(buffer, position)[0] + 16) <= MAX_RECORD_BYTES:
+        # Records are nearly always of one size, which can be confirmed without walking from each to the next.
+        sizes = np.ndarray((last - position) // step + 1, "<u4", buffer, position + 8, (step,)).tobytes()
+        if sizes == sizes[:4] * (len(sizes) // 4):
+            return np.arange(position, end + 1, step)
+    bounds = [position]
+    while position <= last:
+        (size,) = size_at(buffer, position)
+        if size > MAX_RECORD_BYTES or position + size > last:
+            break
+        position += size + 16
+        bounds.append(position)
+    return np.array(bounds)
+
+
+def find_csi(buffer: Bytes, ip_start: Ints, end: Ints, time_s: Floats) -> Packets:
     """The CSI among records whose IP header would be at `ip_start` and that stop before `end`."""
     if len(buffer) < _IP_UDP.itemsize:
         return NO_PACKETS

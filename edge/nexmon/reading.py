@@ -2,8 +2,11 @@
 
 import gzip
 import logging
+import mmap
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 
 from edge.errors import UserError
@@ -16,48 +19,29 @@ from edge.nexmon.pcap import CaptureFormatError, NotACaptureError, PcapParser
 log = logging.getLogger(__name__)
 
 CHUNK_BYTES = 1 << 20
+_MAPPED_BATCH_BYTES = 1 << 24
 
 
-def read_packets(path: Path | str, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Packets]:
+def read_packets(path: Path | str) -> Iterator[Packets]:
     """The CSI datagrams of a pcap or pcapng file, gzipped or not, in batches that are never empty.
 
     Other records and a cut-off last record are passed over.
     """
-    parser = PcapParser()
-    try:
-        for chunk in _chunks(Path(path), parser, chunk_bytes):
-            if packets := parser.push(chunk):
-                yield packets
-    except NotACaptureError as error:
-        fix = "Record with `tcpdump -w FILE dst port 5500`: without -w, tcpdump prints text that holds no CSI."
-        raise UserError(path, str(error), fix) from error
-    except (CaptureFormatError, gzip.BadGzipFile, zlib.error) as error:
-        fix = "The file is damaged. Copy it again, or save its sound part with `tcpdump -r FILE -w NEW`."
-        raise UserError(path, str(error), fix) from error
-
-
-def _chunks(path: Path, parser: PcapParser, size: int) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        if not file.peek(2).startswith(b"\x1f\x8b"):
-            yield from iter(lambda: file.read(parser.aligned(size)), b"")
-            return
-        # Collected piece by piece, since one large read loses all that it has when the archive is cut off.
-        chunk = bytearray()
-        try:
-            with gzip.open(file) as unzipped:
-                while piece := unzipped.read1(size):
-                    chunk += piece
-                    if len(chunk) >= size:
-                        yield bytes(chunk)
-                        chunk.clear()
-        except EOFError:
-            log.warning("%s: the archive is cut off; using what comes before.", path)
-        yield bytes(chunk)
+    with _explained(path), Path(path).open("rb") as file:
+        chunks = _unzipped(file) if _is_gzipped(file) else iter(lambda: file.read(CHUNK_BYTES), b"")
+        yield from filter(len, map(PcapParser().push, chunks))
 
 
 def read_capture(path: Path | str) -> Datagrams:
     """Every CSI datagram of a file, decoded. It takes twice the file's size in memory."""
-    return Datagrams.decode(read_packets(path, 2 * CHUNK_BYTES), Path(path).stat().st_size)
+    size = Path(path).stat().st_size
+    if size > CHUNK_BYTES:
+        with _explained(path), Path(path).open("rb") as file:
+            # Reading would copy the file once more, which takes a third of the time.
+            if not _is_gzipped(file):
+                whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                return Datagrams.decode(PcapParser().parse_whole(whole, _MAPPED_BATCH_BYTES), size)
+    return Datagrams.decode(read_packets(path), size)
 
 
 def read_frames(path: Path | str, channel: Channel, macs: Collection[int] | None = None) -> Iterator[Frames]:
@@ -79,3 +63,34 @@ def read_frames(path: Path | str, channel: Channel, macs: Collection[int] | None
             f"its frames are from channel {describe_chanspec(other_chanspec)}, but the site's channel is {channel}",
             f"Record again on {channel}, or correct `channel` in site.toml: fingerprints do not carry across channels.",
         )
+
+
+@contextmanager
+def _explained(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except NotACaptureError as error:
+        fix = "Record with `tcpdump -w FILE dst port 5500`: without -w, tcpdump prints text that holds no CSI."
+        raise UserError(path, str(error), fix) from error
+    except (CaptureFormatError, gzip.BadGzipFile, zlib.error) as error:
+        fix = "The file is damaged. Copy it again, or save its sound part with `tcpdump -r FILE -w NEW`."
+        raise UserError(path, str(error), fix) from error
+
+
+def _is_gzipped(file: BufferedReader) -> bool:
+    return file.peek(2).startswith(b"\x1f\x8b")
+
+
+def _unzipped(file: BufferedReader) -> Iterator[bytes]:
+    # Collected piece by piece, since one large read loses all that it has when the archive is cut off.
+    chunk = bytearray()
+    try:
+        with gzip.open(file) as unzipped:
+            while piece := unzipped.read1(CHUNK_BYTES):
+                chunk += piece
+                if len(chunk) >= CHUNK_BYTES:
+                    yield bytes(chunk)
+                    chunk.clear()
+    except EOFError:
+        log.warning("%s: the archive is cut off; using what comes before.", file.name)
+    yield bytes(chunk)

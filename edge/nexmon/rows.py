@@ -8,6 +8,7 @@ import numpy as np
 
 from edge.arrays import Array, Bools, Floats, Ints
 
+Bytes = bytes | memoryview
 RowIndex = slice | Ints | Bools | Sequence[int]
 
 
@@ -31,7 +32,7 @@ def plain_bytes(size: int) -> np.dtype[np.void]:
     return np.dtype(f"V{size}")
 
 
-def gather(buffer: bytes, offsets: Ints, layout: np.dtype[Any]) -> Array:
+def gather(buffer: Bytes, offsets: Ints, layout: np.dtype[Any]) -> Array:
     """Copy one item of `layout` from each byte offset. The result has the shape of `offsets`."""
     # Plain bytes are copied a whole item at a time; records would go field by field.
     count = max(len(buffer) - layout.itemsize + 1, 0)

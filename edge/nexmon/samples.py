@@ -40,14 +40,14 @@ def unpack(words: Ints, chip: Chip, out: Complexes) -> None:
     # top of an int16 of its own, so that the rest is done on both at once and with no strided access.
     bits, exponent_bits = chip.magnitude_bits, chip.exponent_bits
     pairs, imaginary = words >> (exponent_bits + 2 * bits - 14), words << (31 - exponent_bits - bits)
-    pairs &= 0xFFFF
-    imaginary &= -0x10000
+    pairs &= 0x10000 - (0x8000 >> bits)
+    imaginary &= -(0x8000_0000 >> bits)
     pairs |= imaginary
+    # From sign and magnitude to two's complement.
     parts = pairs.view("<i2")
-    signs = parts >> 15
-    signs |= 1
-    parts &= 0x8000 - (0x8000 >> bits)
-    parts *= signs
+    signs = parts & -0x8000
+    np.abs(parts, out=parts)
+    parts ^= signs
     out.view(np.float32)[...] = parts
     # The power of two is written straight into the exponent field of a float32.
     scale = np.left_shift(words, 32 - exponent_bits, out=imaginary)
