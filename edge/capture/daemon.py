@@ -104,7 +104,12 @@ class Capture:
         for name, link in self._links.items():
             link.parameters = parameters_for(self._site.receivers[name], self._site.channel, filtered)
             link.tend(now_s)
-        if now_s >= self._status_at_s:
+        # A fault that is mended between two regular reports would otherwise never be seen.
+        changed = any(
+            name not in self._status.links or self._status.links[name].problem != link.problem
+            for name, link in self._links.items()
+        )
+        if changed or now_s >= self._status_at_s:
             self._status_at_s = now_s + _STATUS_S
             self._report(now_s)
 

@@ -49,7 +49,7 @@ class Link:
         self.served = 0
         self._channel, self._first_stall_s, self._stall_s = channel, stall_s, stall_s
         self._process: subprocess.Popen[bytes] | None = None
-        self._problem: Problem | None = None
+        self.problem: Problem | None = None
         self._starts, self._retry_s, self._start_at_s = 0, _FIRST_RETRY_S, 0.0
         self._heard_s: float | None = None
         self._reset(0.0)
@@ -67,9 +67,9 @@ class Link:
     def status(self) -> LinkStatus:
         """The state as readers see it. A problem stands until a restart has mended it."""
         state: LinkState = "connecting" if self._heard_s is None else "streaming"
-        if self._problem:
-            state = "silent" if self._problem is _SILENT else "down"
-        return LinkStatus(state=state, problem=self._problem, datagrams=self.served, restarts=max(self._starts - 1, 0))
+        if self.problem:
+            state = "silent" if self.problem is _SILENT else "down"
+        return LinkStatus(state=state, problem=self.problem, datagrams=self.served, restarts=max(self._starts - 1, 0))
 
     def tend(self, now_s: float) -> None:
         """Start, question or restart the stream, as is due."""
@@ -158,16 +158,16 @@ class Link:
 
     def _fail(self, problem: Problem, now_s: float) -> None:
         self.close()
-        if self._problem is None or self._problem.name != problem.name:
+        if self.problem is None or self.problem.name != problem.name:
             self._retry_s = _FIRST_RETRY_S
         self._start_at_s = now_s + self._retry_s
         self._retry_s = min(2 * self._retry_s, _PASSING_RETRY_S if problem.name in _PASSING else _LASTING_RETRY_S)
         self._set_problem(problem)
 
     def _set_problem(self, problem: Problem | None) -> None:
-        if (problem and problem.name) != (self._problem and self._problem.name):
+        if (problem and problem.name) != (self.problem and self.problem.name):
             log.log(logging.WARNING if problem else logging.INFO, "%s: %s", self.name, problem or "streaming again.")
-        self._problem = problem
+        self.problem = problem
 
     def close(self) -> int:
         """End the process and return its exit code. The script on the receiver ends when its input closes."""
