@@ -12,11 +12,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge.capture.backlog import Backlog
+from edge.capture.wire import DATAGRAMS, Envelope
 from edge.model.model import Model
 from edge.model.state import State
 from edge.mqtt.messages import position_json
-from edge.nexmon import FrameAssembler, Frames, PcapParser, pcap_records
-from edge.nexmon.pcap import PCAP_HEADER
+from edge.nexmon import FrameAssembler, Frames, pcap_records
 from edge.site import Device, Site
 from edge.tracking.events import Position
 from edge.tracking.locator import Locator
@@ -42,21 +43,30 @@ def feature_us(model: Model, frames: Frames) -> float:
     )
 
 
-def position_ms(model: Model, site: Site, heard: dict[str, Frames], simulation: Simulation) -> float:
-    """The median time from the pcap bytes of 4 new frames on each receiver to the JSON of a position."""
-    locator, spent_s = Locator(model, site), []
-    readers = {name: (PcapParser(), FrameAssembler(site.channel)) for name in heard}
-    for parser, _ in readers.values():
-        parser.push(PCAP_HEADER)
+def position_ms(model: Model, site: Site, simulation: Simulation) -> float:
+    """The median time from the messages with 4 new frames of each receiver to the JSON of a position."""
+    locator, assembler, spent_s = Locator(model, site), FrameAssembler(site.channel), []
     packets = simulation.transmit([Transmitter(walking(simulation.scene.route_m))], _WALK_S)
     own = {name: each.sent_by([DEVICE_MAC]) for name, each in packets.items()}
     start_s = min(each.time_s[0] for each in own.values()) - 0.01
-    for end_s in start_s + np.arange(4, _RATE_HZ * _WALK_S, 4) / _RATE_HZ:
-        due = {name: (end_s - 4 / _RATE_HZ <= each.time_s) & (each.time_s < end_s) for name, each in own.items()}
-        chunks = {name: pcap_records(own[name].where(rows)) for name, rows in due.items()}
-        started_s = time.process_time()
-        frames = {name: assembler.push(parser.push(chunks[name])) for name, (parser, assembler) in readers.items()}
-        lines = [position_json(event) for event in locator.step(end_s, frames) if isinstance(event, Position)]
+    ticks = []
+    for end_s in (start_s + np.arange(4, _RATE_HZ * _WALK_S, 4) / _RATE_HZ).tolist():
+        due = {
+            name: each.where((end_s - 4 / _RATE_HZ <= each.time_s) & (each.time_s < end_s))
+            for name, each in own.items()
+        }
+        ticks.append(
+            (
+                end_s,
+                [bytes(Envelope(DATAGRAMS, 0, 0, len(each), name, pcap_records(each))) for name, each in due.items()],
+            )
+        )
+    for end_s, messages in ticks:
+        started_s, backlog = time.process_time(), Backlog(400)
+        for message in messages:
+            backlog.add(Envelope.parse(message), end_s)
+        events = locator.step(end_s, assembler.push_each(backlog.packets()))
+        lines = [position_json(event) for event in events if isinstance(event, Position)]
         spent_s += [time.process_time() - started_s] * len(lines)
     return 1e3 * float(np.median(spent_s))
 
@@ -87,7 +97,7 @@ def measure(state: State) -> dict[str, float]:
     heard = {name: FrameAssembler(site.channel).push(each.sent_by([DEVICE_MAC])) for name, each in packets.items()}
     return {
         "Features of one frame [µs]": feature_us(model, heard["ap1"]),
-        "One position, from bytes to JSON [ms]": position_ms(model, site, heard, simulation),
+        "One position, from bytes to JSON [ms]": position_ms(model, site, simulation),
         "10 devices, from frames to events [cores]": core_share(model, site, heard, 10),
         "100 devices, from frames to events [cores]": core_share(model, site, heard, 100),
     }

@@ -15,14 +15,13 @@ from edge.capture.settings import CaptureSettings, Source
 from edge.capture.status import ENROLMENT_S, CaptureStatus, LinkStatus, Problem, Request, Transmitter
 from edge.capture.wire import DATAGRAMS, REQUEST, STATUS, Envelope, new_socket
 from edge.errors import UserError
-from edge.nexmon import Packets
+from edge.nexmon import ByReceiver, Packets
 
 # A capture sends its status twice a second.
 _STATUS_LIFE_S = 3.0
 # Two crystals differ by far less than this.
 _CLOCK_DRIFT = 1e-3
 _MESSAGES_AT_A_TIME = 2000
-_MAX_RECEIVERS = 64
 
 
 @dataclass
@@ -104,25 +103,23 @@ class CaptureReader:
         """Return as soon as there is something to `poll`."""
         self._poller.poll(math.ceil(timeout_s * 1000))
 
-    def poll(self, timeout_s: float) -> dict[str, Packets]:
+    def poll(self, timeout_s: float) -> ByReceiver[Packets]:
         """What has arrived, by receiver. It returns on any message, so it may be empty before the timeout."""
         was_away = time.monotonic() - self._polled_s > self._max_age_s
         ready = dict(self._poller.poll(math.ceil(max(timeout_s, 0) * 1000)))
         self._polled_s = time.monotonic()
-        backlogs: dict[str, Backlog] = {}
+        backlog, clock_offset_s = Backlog(self._max_rows), self._clock() - self._polled_s
         for peer in (peer for peer in self._peers if peer.socket in ready):
             known_run = peer.run
             for envelope, arrival_s in self._receive(peer):
                 # Of a capture first met after a pause, nothing tells how long its messages have waited.
-                stale = self._polled_s - arrival_s > self._max_age_s or (was_away and peer.run != known_run)
-                if stale or len(backlogs) > _MAX_RECEIVERS:
+                if self._polled_s - arrival_s > self._max_age_s or (was_away and peer.run != known_run):
                     self.dropped += envelope.rows
                 else:
-                    backlogs.setdefault(envelope.receiver, Backlog(self._max_rows)).add(envelope, arrival_s)
-        clock_offset_s = self._clock() - time.monotonic()
-        batches = {receiver: backlog.packets(clock_offset_s) for receiver, backlog in backlogs.items()}
-        self.dropped += sum(backlog.dropped for backlog in backlogs.values())
-        return {receiver: packets for receiver, packets in batches.items() if packets}
+                    backlog.add(envelope, arrival_s + clock_offset_s)
+        batch = backlog.packets()
+        self.dropped += max(backlog.offered - len(batch.table), 0)
+        return batch
 
     def _receive(self, peer: _Peer) -> Iterator[tuple[Envelope, float]]:
         """The waiting messages of datagrams, with their arrival. A status is taken in, and nonsense is passed over."""

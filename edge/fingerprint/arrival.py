@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.arrays import Bools, Complexes, Floats, Ints
+from edge.arrays import Bools, Complexes, Floats, Ints, batches
 from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
 from edge.fingerprint.products import PRODUCTS, rotate, total_power
 from edge.nexmon import Channel, Frames, safe_tones
@@ -37,40 +37,47 @@ class _Profiler:
     def __init__(self, width_mhz: int) -> None:
         safe = safe_tones(width_mhz)
         tones, self._half_taps = np.arange(len(safe)) - len(safe) // 2, 2 * len(safe)
-        self._window = (np.sqrt(0.54 + 0.46 * np.cos(np.pi * tones / tones[safe].max())) * safe).astype(np.float32)
-        self._lead = max(8, round(2 * _LEAD_S * width_mhz * 1e6))
-        self._around_peak = np.arange(-self._lead - _MARGIN, _MARGIN + 1)
+        window = np.sqrt(0.54 + 0.46 * np.cos(np.pi * tones / tones[safe].max())) * safe
+        self._window = window.repeat(2).astype(np.float32)
+        lead = max(8, round(2 * _LEAD_S * width_mhz * 1e6))
+        around_peak, around_edge = (
+            np.arange(-lead - _MARGIN, _MARGIN + 1),
+            np.arange(-_MARGIN, WINDOW_EDGES[-1] + _MARGIN),
+        )
+        # By half tap: where to look for the edge of a peak there, and what to read for an edge `lead` before there.
+        self._around_peak = (np.arange(self._half_taps)[:, None] + around_peak) % self._half_taps
+        self._around_edge = (np.arange(self._half_taps)[:, None, None] - lead + around_edge) % self._half_taps
         # Sampled at half taps, power is band-limited, so a windowed sinc finds the values in between.
-        apart = np.arange(-self._lead * _FINE, _FINE) / _FINE - self._around_peak[:, None]
+        apart = np.arange(-lead * _FINE, _FINE) / _FINE - around_peak[:, None]
         self._refine = (np.sinc(apart) * np.sinc(np.clip(apart / _MARGIN, -1, 1))).astype(np.float32)
 
-        def advance(half_taps: Floats | Ints) -> Complexes:
-            return np.exp(2j * np.pi * np.outer(half_taps, tones) / self._half_taps).astype(np.complex64)
+        def waves(half_taps: Floats | Ints) -> Complexes:
+            return np.exp(2j * np.pi * np.outer(np.flatnonzero(safe), half_taps) / self._half_taps)
 
-        self._whole, self._part = advance(np.arange(self._half_taps)), advance(np.arange(_FINE) / _FINE)
-        self._profile = self._whole[: WINDOW_EDGES[-1]].T.copy()
+        # So is the profile. These weights read it from each step within a half tap on, to about 1e-5 of its peak.
+        wanted = [waves(np.arange(WINDOW_EDGES[-1]) + step / _FINE) for step in range(_FINE)]
+        self._from_step = (np.linalg.pinv(waves(around_edge), 1e-5) @ wanted).astype(np.complex64)
 
     def __call__(self, csi: Complexes) -> Floats:
         """(n, 4, tones) to (n, DIRECTIONS + SHARES)."""
-        windowed = csi * self._window
-        # Packed floats span more than the square root of float32's range.
-        parts = windowed.view(np.float32).reshape(len(csi), -1)
-        parts /= np.maximum(parts.max(axis=1), 1e-30 - parts.min(axis=1))[:, None]
-        padded = np.zeros((len(csi), ANTENNAS, self._half_taps), np.complex64)
-        padded[..., : csi.shape[2]] = windowed  # numpy transforms several rows at once only if it need not pad them
-        delayed = np.fft.ifft(padded).view(np.float32)
-        squares = np.einsum("nat,nat->nt", delayed, delayed)
+        count, _, tones = csi.shape
+        # numpy transforms several rows at once only if it need not pad them.
+        delayed = np.zeros((count, ANTENNAS, self._half_taps), np.complex64)
+        parts, starts = delayed.view(np.float32), np.arange(0, delayed.size, self._half_taps)[:, None]
+        np.multiply(csi.view(np.float32), self._window, out=parts[..., : 2 * tones])
+        np.fft.ifft(delayed, out=delayed)  # type: ignore[arg-type]
+        squares = np.einsum("nat,nat->nt", parts, parts)
         power = squares[:, ::2] + squares[:, 1::2]
         peak = power.argmax(axis=1)
-        fine = power[np.arange(len(csi))[:, None], (peak[:, None] + self._around_peak) % self._half_taps] @ self._refine
-        whole, part = np.divmod((fine > _EDGE_SHARE * fine.max(axis=1, keepdims=True)).argmax(axis=1), _FINE)
-        windowed *= (self._whole[(peak - self._lead + whole) % self._half_taps] * self._part[part])[:, None]
-        profile = (windowed.reshape(-1, csi.shape[2]) @ self._profile).reshape(len(csi), ANTENNAS, -1)
+        fine = power.take(self._around_peak.take(peak, 0) + starts[:count]).dot(self._refine)
+        whole, step = np.divmod((fine > _EDGE_SHARE * fine.max(axis=1, keepdims=True)).argmax(axis=1), _FINE)
+        near_edge = self._around_edge.take(peak + whole, 0, mode="wrap") + starts.reshape(count, ANTENNAS, 1)
+        profile = delayed.take(near_edge) @ self._from_step.take(step, 0)
         pairs = (profile[:, :, None] * profile[:, None].conj()).view(np.float32).reshape(-1, 2 * WINDOW_EDGES[-1])
-        windows = (pairs @ _WINDOW_SUMS).reshape(len(csi), PRODUCTS, SHARES).swapaxes(1, 2)
-        strength = total_power(windows) + 1e-12
-        directions = (windows[:, :WINDOWS] / strength[:, :WINDOWS, None]).reshape(len(csi), DIRECTIONS)
-        return np.hstack([directions, 10 * np.log10(strength / strength.sum(axis=1, keepdims=True))])
+        windows = pairs.dot(_WINDOW_SUMS).reshape(count, PRODUCTS, SHARES).swapaxes(1, 2)
+        strength = total_power(windows) + 1e-35
+        directions = (windows[:, :WINDOWS] / strength[:, :WINDOWS, None]).reshape(count, DIRECTIONS)
+        return np.concatenate([directions, 10 * np.log10(strength / strength.sum(axis=1, keepdims=True) + 1e-20)], 1)
 
 
 class ArrivalExtractor(Extractor):
@@ -83,38 +90,40 @@ class ArrivalExtractor(Extractor):
         widths_mhz = sorted({channel.width_mhz, 20}, reverse=True)
         self.views = tuple(f"{width} MHz" for width in widths_mhz)
         self._profilers = [_Profiler(width) for width in widths_mhz]
+        self._lacks_antennas = not self.cores.all()
 
     def describe(self, frames: Frames, receiver: Ints, usable: Bools | None = None) -> Floats:
-        frames, expected = frames.with_cores(ANTENNAS), self.cores[receiver]
-        heard = (frames.cores & expected).any(axis=1)
-        wide = heard & frames.full_width & (True if usable is None else usable[0, receiver])
-        narrow = heard if usable is None else heard & ~wide
+        frames, expected = frames.with_cores(ANTENNAS), self.cores.take(receiver, 0)
+        heard = np.vecdot(frames.cores, expected)
+        wide = heard & frames.full_width
+        if usable is not None:
+            wide &= usable[0].take(receiver)
         described = np.full((len(frames), len(self.views), self.size), np.nan, np.float32)
+        narrow = heard if usable is None else heard ^ wide
         for view, (profiler, chosen) in enumerate(zip(self._profilers, (wide, narrow), strict=False)):
-            indices = np.flatnonzero(chosen)
-            for start in range(0, len(indices), _BATCH):
-                rows = indices[start : start + _BATCH]
+            for rows in batches(chosen, _BATCH):
                 csi, level_dbm = frames.csi[rows], frames.rssi_dbm[rows]
-                if not self.cores.all():
-                    csi[~expected[rows]] = 0
+                if self._lacks_antennas:
+                    csi = csi * expected[rows, :, None]
                 if view:
                     csi, share_db = primary_block(csi, self.channel)
-                    level_dbm += share_db * frames.full_width[rows]
+                    level_dbm = level_dbm + share_db * frames.full_width[rows]
                 described[rows, view, :-1], described[rows, view, -1] = profiler(csi), level_dbm
-        described[(expected & ~frames.cores).any(axis=1), :, :DIRECTIONS] = np.nan  # a lost core bends the direction
+        if np.count_nonzero(lost := expected > frames.cores):
+            described[lost.any(axis=1), :, :DIRECTIONS] = np.nan  # a lost core bends the direction
         return described
 
     def pool(self, described: Floats) -> Floats:
         pooled = middle_mean(described)
-        windows = _windows(pooled)
-        pooled[..., :DIRECTIONS] = _flat(windows / np.maximum(total_power(windows), 1e-3)[..., None])
+        windows = _windows(pooled)  # a view
+        windows /= np.maximum(total_power(windows), 1e-3)[..., None]
         return pooled
 
     def rotated(self, features: Floats, phases_rad: Floats) -> Floats:
-        if not phases_rad.any():
+        if not np.count_nonzero(phases_rad):
             return features
         turned = rotate(_windows(features), phases_rad[..., None, :])
-        return np.concatenate([_flat(turned), features[..., DIRECTIONS:]], axis=-1)
+        return np.concatenate([turned.reshape(*turned.shape[:-2], DIRECTIONS), features[..., DIRECTIONS:]], axis=-1)
 
 
 def primary_block(csi: Complexes, channel: Channel) -> tuple[Complexes, Floats]:
@@ -130,7 +139,3 @@ def primary_block(csi: Complexes, channel: Channel) -> tuple[Complexes, Floats]:
 
 def _windows(features: Floats) -> Floats:
     return features[..., :DIRECTIONS].reshape(*features.shape[:-1], WINDOWS, PRODUCTS)
-
-
-def _flat(windows: Floats) -> Floats:
-    return windows.reshape(*windows.shape[:-2], DIRECTIONS)

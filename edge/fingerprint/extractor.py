@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -52,9 +53,16 @@ def middle_mean(values: Floats) -> Floats:
     It ignores bursts and phase jumps as a median does, and still resolves an RSSI to less than its whole decibels.
     """
     ordered = np.sort(values, axis=-2)
-    count = (ordered == ordered).sum(axis=-2, keepdims=True, dtype=np.int16)
-    trimmed, rank = np.minimum((count + 1) // 3, (count - 1) // 2), np.arange(values.shape[-2], dtype=np.int16)[:, None]
-    middle = (rank >= trimmed) & (rank < count - trimmed)
-    # With no values the trim is -1, which keeps one NaN.
-    mean: Floats = np.where(middle, ordered, 0).sum(axis=-2) / (count - 2 * trimmed)[..., 0, :]
+    count = np.add.reduce(ordered == ordered, axis=-2, dtype=np.int16, keepdims=True)
+    doubled_ranks, kept_of_count = _middles(values.shape[-2])
+    kept = kept_of_count.take(count)
+    mean: Floats = np.where(abs(doubled_ranks - count) < kept, ordered, 0).sum(axis=-2) / kept[..., 0, :]
     return mean
+
+
+@lru_cache
+def _middles(most: int) -> tuple[Ints, Ints]:
+    """Twice the centre (most, 1) of each rank, and how many values (most + 1,) are kept of each count."""
+    count = np.arange(most + 1, dtype=np.int16)
+    # Of no values, one NaN is kept.
+    return 2 * count[:-1, None] + 1, count - 2 * np.minimum((count + 1) // 3, (count - 1) // 2)

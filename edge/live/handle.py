@@ -2,7 +2,7 @@
 
 import contextlib
 import queue
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 
@@ -31,16 +31,16 @@ class Tap:
     """A copy of the live packets. A reader that falls behind loses some."""
 
     def __init__(self) -> None:
-        self._batches: queue.Queue[dict[str, Packets]] = queue.Queue(_TAP_BATCHES)
+        self._batches: queue.Queue[Mapping[str, Packets]] = queue.Queue(_TAP_BATCHES)
 
-    def poll(self, timeout_s: float) -> dict[str, Packets]:
+    def poll(self, timeout_s: float) -> Mapping[str, Packets]:
         """The next packets by receiver, stamped with `time.monotonic`, or none after the timeout."""
         try:
             return self._batches.get(timeout=timeout_s)
         except queue.Empty:
             return {}
 
-    def offer(self, batch: dict[str, Packets]) -> None:
+    def offer(self, batch: Mapping[str, Packets]) -> None:
         with contextlib.suppress(queue.Full):
             self._batches.put_nowait(batch)
 
@@ -88,7 +88,7 @@ class Live:
 
     # The daemon's side.
 
-    def offer(self, batch: dict[str, Packets]) -> None:
+    def offer(self, batch: Mapping[str, Packets]) -> None:
         for tap in self._taps.copy():
             tap.offer(batch)
 

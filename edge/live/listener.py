@@ -1,7 +1,7 @@
 """The receivers as the daemon's source. All its times are monotonic, so the wall clock may jump."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from edge.capture.reader import CaptureReader
 from edge.capture.settings import CaptureSettings
@@ -13,7 +13,7 @@ from edge.live.problems import OVERLOADED, anchor_missing
 from edge.live.setup import Setup
 from edge.live.source import Tick
 from edge.live.status import Reception
-from edge.nexmon import FrameAssembler, Frames, Packets
+from edge.nexmon import ByReceiver, FrameAssembler, Frames, Packets
 from edge.tracking.events import Event
 
 # A step has a fixed cost, which the frames of this long share.
@@ -30,7 +30,7 @@ class Listener:
         self._site, self._settings = live.setup.site, live.setup.box.capture
         self._reader = _reader(self._settings)
         self._problem: Problem | None = None
-        self._assemblers: dict[str, FrameAssembler] = {}
+        self._assembler = FrameAssembler(self._site.channel)
         self._anchors_heard_s: dict[int, float] = {}
         self.take_up(live.setup)
 
@@ -54,17 +54,17 @@ class Listener:
             self._governor.note(now_s - started_s, now_s)
             time.sleep(max(started_s + _TICK_S - now_s, 0.0))
 
-    def _frames(self, batch: dict[str, Packets]) -> dict[str, Frames]:
-        if batch:
-            self._live.offer(batch)
-        heard = {
-            name: assembler.push(self._thinner.thinned(batch[name], self.pace, self._full_rate_hz))
-            for name, assembler in self._assemblers.items()
-            if name in batch
-        }
-        now_s = time.monotonic()
+    def _frames(self, batch: ByReceiver[Packets]) -> Mapping[str, Frames]:
+        if not batch.keys() <= self._site.receivers.keys():
+            batch = ByReceiver.of({name: batch[name] for name in batch if name in self._site.receivers}, Packets)
+        if not batch:
+            return {}
+        self._live.offer(batch)
+        if self.pace < 1:
+            batch = batch.where(self._thinner.let_through(batch.table, self.pace, self._full_rate_hz))
+        heard, now_s = self._assembler.push_each(batch), time.monotonic()
         for mac, heard_s in self._anchors_heard_s.items():
-            if now_s - heard_s > 1 and any(mac in frames.mac for frames in heard.values()):
+            if now_s - heard_s > 1 and mac in heard.table.mac:
                 self._anchors_heard_s[mac] = now_s
         return heard
 
@@ -81,8 +81,8 @@ class Listener:
                 self._reader, self._settings = reader, setup.box.capture
             except (UserError, OSError) as error:
                 self._problem = Problem.of("bad_settings", error)
-        kept = self._assemblers if site.channel == self._site.channel else {}
-        self._assemblers = {name: kept.get(name) or FrameAssembler(site.channel) for name in site.receivers}
+        if site.channel != self._site.channel:
+            self._assembler = FrameAssembler(site.channel)
         self._anchors_heard_s = {
             anchor.mac: self._anchors_heard_s.get(anchor.mac, time.monotonic()) for anchor in site.anchors.values()
         }

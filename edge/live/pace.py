@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from edge.arrays import Bools
 from edge.nexmon import Packets
 
 _JUDGE_EVERY_S, _LEAST_TICKS = 0.25, 5
@@ -56,9 +57,7 @@ class Thinner:
         self._macs = np.array([*sorted(macs), 2**63], np.uint64)  # so that every search ends on an entry
         self._seen_s, self._taken_s, self._due_s = np.full((3, len(self._macs)), -np.inf)
 
-    def thinned(self, packets: Packets, pace: float, full_rate_hz: float) -> Packets:
-        if pace >= 1:
-            return packets
+    def let_through(self, packets: Packets, pace: float, full_rate_hz: float) -> Bools:
         gap_s = 1 / (pace * full_rate_hz * max(_MOST_FRAMES * pace, _LEAST_FRAMES))
         mac, time_s = packets.mac, packets.time_s
         device = self._macs.searchsorted(mac)
@@ -69,4 +68,5 @@ class Thinner:
         taken = device[due]
         self._taken_s[taken] = time_s[due]
         self._due_s[taken] = np.maximum(self._due_s[taken] + gap_s, time_s[due] + gap_s / 2)
-        return packets.where(~known | (abs(time_s - self._taken_s[device]) < _SAME_FRAME_S))
+        kept: Bools = ~known | (abs(time_s - self._taken_s[device]) < _SAME_FRAME_S)
+        return kept

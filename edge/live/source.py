@@ -1,6 +1,6 @@
 """Where the daemon's frames come from: the receivers, or a recording."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from edge.live.setup import Setup
@@ -13,7 +13,7 @@ class Tick(NamedTuple):
     """The arguments of one `Locator.step`."""
 
     now_s: float
-    frames: dict[str, Frames]
+    frames: Mapping[str, Frames]
     unix_offset_s: float = 0.0
 
 

@@ -23,12 +23,6 @@ _LEAST_RESTART_RAD = 0.4  # smaller turns only fit the echoes at the few places 
 _PASSES = 4
 
 
-def has_phases(model: Model) -> Bools:
-    """(receivers,) whose features depend on their antennas' phases."""
-    several: Bools = model.extractor.cores.sum(axis=1) > 1
-    return several & model.usable.any(axis=0) & ("expected" in model.arrays[0])
-
-
 def by_anchors(alignment: Alignment, anchors: Anchors) -> tuple[Floats, Bools]:
     """The phases (receivers, 4) now that these signatures are heard, and which of them are only roughly right."""
     change = compare(anchors.rotated(alignment.phases_rad).signatures, alignment.anchors.of(anchors.macs))
@@ -39,7 +33,7 @@ def by_anchors(alignment: Alignment, anchors: Anchors) -> tuple[Floats, Bools]:
 def align(model: Model, features: Floats, anchors: Anchors, xy_m: Floats | None = None) -> Floats:
     """The phases (receivers, 4) for fingerprints as they were heard, by their places (n, 2) too if those are given."""
     known_rad = model.alignment.phases_rad
-    if not has_phases(model).any():
+    if not model.has_phases.any():
         return known_rad
     phases_rad, rough = by_anchors(model.alignment, anchors)
     if xy_m is None:
@@ -52,7 +46,7 @@ def align(model: Model, features: Floats, anchors: Anchors, xy_m: Floats | None 
             phases_rad, rough[receiver] = undone, False
     if cells is None and len(features) < LEAST_PLACES:
         return phases_rad
-    return refine(model, features, phases_rad, rough, has_phases(model), cells)
+    return refine(model, features, phases_rad, rough, model.has_phases, cells)
 
 
 def refine(

@@ -10,7 +10,7 @@ from edge.site.settings import Corners
 COVERAGE = 0.68
 _MEDIAN_STEPS, _SETTLED_M = 8, 0.004
 _OVERSHOOT = 1.6  # Weiszfeld's steps are too short, and any factor below 2 still converges
-_RADIUS_BINS = 64
+_NEGLIGIBLE = 1e-5  # of the peak
 _LEAST_LOG = -60.0  # smaller probabilities would be denormal numbers, which are slow
 
 
@@ -43,11 +43,10 @@ class Floor:
             shapely.prepare(outline)
             if (within := self._on_floor * shapely.contains_xy(outline, *cells_m.T)).any():
                 self._on_floor, self._outline = within, outline
-        self._centre_m = cells_m[:inside].mean(axis=0)
+        self._centre_m = cells_m[:inside].mean(axis=0, dtype=np.float64)
         local = cells_m - self._centre_m
-        # A cell is a patch, not a point: the last term keeps every distance to it above zero.
-        self._form = np.vstack([-2 * local.T, (local**2).sum(axis=1) + cell_m**2 / 6, np.ones(len(local))], dtype="f")
-        self._moments = np.column_stack([local, np.ones(len(local))]).astype(np.float32)
+        # A cell is a patch, not a point: its size keeps every distance to it above zero.
+        self._terms = np.column_stack([local, np.ones(len(local)), (local**2).sum(axis=1) + cell_m**2 / 6])
 
     def heat(self, log_likelihood: Floats) -> Floats:
         """(n, cells) probabilities, for a device that may be anywhere."""
@@ -55,30 +54,42 @@ class Floor:
 
     def estimate(self, heat: Floats) -> Estimates:
         """The geometric median of each heat map (n, cells), which has the least mean error, and its spread."""
+        found = np.array([self._estimate(each) for each in heat]).reshape(-1, 4)
+        return Estimates(found[:, :2] + self._centre_m, found[:, 2], found[:, 3] < 0.5)
+
+    def _estimate(self, heat: Floats) -> tuple[float, float, float, float]:
+        """x and y from the centre, the radius, and the share of the heat that is on the floor."""
         on_floor = heat * self._on_floor
-        sums = on_floor @ self._moments
-        local = sums[:, :2] / sums[:, 2:]
+        cells = (on_floor > _NEGLIGIBLE * on_floor[on_floor.argmax()]).nonzero()[0]
+        terms, weights = self._terms.take(cells, 0), on_floor.take(cells).astype(np.float64)
+        x, y, share, _ = weights.dot(terms).tolist()
+        x, y = x / share, y / share
         for _ in range(_MEDIAN_STEPS):
-            pulled = (on_floor / self._distances_m(local)) @ self._moments
-            local += (step_m := _OVERSHOOT * (pulled[:, :2] / pulled[:, 2:] - local))
-            if abs(step_m).max() < _SETTLED_M:
+            pull_x, pull_y, pull, _ = (weights / _distances_m(terms, x, y)).dot(terms).tolist()
+            step_x, step_y = _OVERSHOOT * (pull_x / pull - x), _OVERSHOOT * (pull_y / pull - y)
+            x, y = x + step_x, y + step_y
+            if max(abs(step_x), abs(step_y)) < _SETTLED_M:
                 break
-        if self._outline is not None:
-            import shapely
-
-            # The middle of an L-shaped floor is not on it.
-            if (strayed := ~shapely.contains_xy(self._outline, *(local + self._centre_m).T)).any():
-                nearest = np.where(self._on_floor, self._distances_m(local[strayed]), np.inf).argmin(axis=1)
-                local[strayed] = self._moments[nearest, :2]
+        if not self._contains(x, y):  # the middle of an L-shaped floor is not on it
+            x, y = self._terms[np.where(self._on_floor, _distances_m(self._terms, x, y), np.inf).argmin(), :2]
         # The radius is calibrated on the floor. It reaches beyond only if the device may well be there.
-        spread = np.where(sums[:, 2:] > COVERAGE, on_floor / sums[:, 2:], heat)
-        return Estimates(local + self._centre_m, _spread(spread, self._distances_m(local)), sums[:, 2] < 0.5)
+        if share <= COVERAGE:
+            terms, weights = self._terms, heat
+        order = (distances_m := _distances_m(terms, x, y)).argsort()
+        held = weights.take(order).cumsum()
+        return x, y, distances_m[order[held.searchsorted(COVERAGE * held[-1])]], share
 
-    def _distances_m(self, local: Floats) -> Floats:
-        terms = np.ones((len(local), 4), np.float32)
-        terms[:, :2], terms[:, 3] = local, np.vecdot(local, local) * (1 + 1e-5)
-        distances_m: Floats = np.sqrt(terms @ self._form)
-        return distances_m
+    def _contains(self, x: float, y: float) -> bool:
+        if self._outline is None:
+            return True
+        import shapely
+
+        return bool(shapely.contains_xy(self._outline, x + self._centre_m[0], y + self._centre_m[1]))
+
+
+def _distances_m(terms: Floats, x: float, y: float) -> Floats:
+    distances_m: Floats = np.sqrt(terms.dot((-2 * x, -2 * y, x * x + y * y, 1.0)))
+    return distances_m
 
 
 def normalized(logits: Floats) -> Floats:
@@ -86,14 +97,3 @@ def normalized(logits: Floats) -> Floats:
     heat: Floats = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), _LEAST_LOG))
     heat /= heat.sum(axis=1, keepdims=True)
     return heat
-
-
-def _spread(heat: Floats, distance_m: Floats) -> Floats:
-    """(n,) the distance that holds COVERAGE of each heat map, by a histogram: sorting takes ten times as long."""
-    # By Markov's inequality it is below this.
-    bin_m = np.vecdot(heat, distance_m) / (1 - COVERAGE) / (_RADIUS_BINS - 1)
-    rows = np.arange(len(heat))
-    bins = np.minimum(distance_m / bin_m[:, None], _RADIUS_BINS - 1).astype(np.intp) + _RADIUS_BINS * rows[:, None]
-    held = np.bincount(bins.ravel(), heat.ravel(), _RADIUS_BINS * len(heat)).reshape(len(heat), -1).cumsum(axis=1)
-    spread_m: Floats = ((held >= COVERAGE).argmax(axis=1) + 0.5) * bin_m
-    return spread_m

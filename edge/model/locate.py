@@ -1,13 +1,15 @@
 """One position for each point of a survey."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from edge.arrays import Bools
 from edge.fingerprint.survey import Fingerprints, read_fingerprints
-from edge.model.align import align, has_phases
+from edge.model.align import align
 from edge.model.floor import Estimates
 from edge.model.model import Model
 from edge.site import Site, load_survey
@@ -51,32 +53,31 @@ def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[
             round(float(radius_m), 3),
             quality,
             None if quality == "outside" else zone,
-            heard_by(model, heard),
+            receivers,
             None if np.isnan(error_m) else round(float(error_m), 3),
         )
-        for name, (x, y), radius_m, quality, zone, heard, error_m in zip(
+        for name, (x, y), radius_m, (quality, receivers), zone, error_m in zip(
             prints.names,
             estimates.xy_m,
             estimates.radius_m,
-            qualities(model, evidence.heard, estimates),
+            Rater(model)(evidence.heard, estimates),
             Zones(site.zones).at(estimates.xy_m),
-            evidence.heard,
             errors_m,
             strict=True,
         )
     ]
 
 
-def qualities(model: Model, heard: Bools, estimates: Estimates) -> list[Quality]:
-    """How far to trust each position, given the receivers (n, receivers) that it rests on."""
-    facts = (1 + has_phases(model)) * model.usable.any(axis=0)
-    enough = heard @ facts >= min(_FACTS_NEEDED, facts.sum())
-    return [
-        "few_receivers" if not fixed else "outside" if outside else "ok"
-        for fixed, outside in zip(enough, estimates.outside, strict=True)
-    ]
+class Rater:
+    """Says which receivers a position rests on, and how far to trust it."""
 
+    def __init__(self, model: Model) -> None:
+        self._receivers, self._facts = model.receivers, ((1 + model.has_phases) * model.usable.any(axis=0)).tolist()
+        self._needed = min(_FACTS_NEEDED, sum(self._facts))
 
-def heard_by(model: Model, heard: Bools) -> tuple[str, ...]:
-    """The names of the receivers marked in `heard` (receivers,)."""
-    return tuple(name for name, marked in zip(model.receivers, heard.tolist(), strict=True) if marked)
+    def __call__(self, heard: Bools, estimates: Estimates) -> Iterator[tuple[Quality, tuple[str, ...]]]:
+        """For each position, given the receivers (n, receivers) that heard it."""
+        for marked, outside in zip(heard.tolist(), estimates.outside.tolist(), strict=True):
+            fixed = sum(compress(self._facts, marked)) >= self._needed
+            quality: Quality = "few_receivers" if not fixed else "outside" if outside else "ok"
+            yield quality, tuple(compress(self._receivers, marked))

@@ -2,11 +2,11 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Array, Bools, Floats
+from edge.arrays import Array, Bools, Floats, batches
 from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.survey import EXTRACTORS
@@ -62,6 +62,16 @@ class Model:
         self.alignment = Alignment(np.zeros((len(self.receivers), ANTENNAS)), self.surveyed_anchors)
         self.misfit_scale: Floats = np.ones((len(self.receivers), 1))  # what remained after adaptation
         self.arrays = [bundle.view_arrays(view) for view in range(len(self.spec.views))]
+        # The receivers whose features depend on their antennas' phases.
+        self.has_phases: Bools = (
+            (self.extractor.cores.sum(axis=1) > 1) & self.usable.any(axis=0) & ("expected" in self.arrays[0])
+        )
+        # Later views are too coarse to judge a receiver by, unless the survey gave it no better one.
+        self._misfit_weights = [
+            ~self.usable[:view, :, None].any(axis=0) / np.array(spec.usual_misfit or 1, np.float32)
+            for view, spec in enumerate(self.spec.views)
+        ]
+        self._misfit_kinds = max(weights.shape[1] for weights in self._misfit_weights)
         self.parameters = self.start(0)
         self._runtime = open_runtime(bundle, runtime)
         self._prepared: dict[int, dict[str, Array]] = {}
@@ -87,31 +97,30 @@ class Model:
 
     def weigh(self, features: Floats) -> Evidence:
         """The evidence of aligned fingerprints (n, views, receivers, size). Each receiver speaks in its best view."""
-        count, shape = len(features), (len(features), len(self.receivers))
-        total, scale = np.zeros((count, len(self.floor.cells_m)), np.float32), np.zeros(count)
-        spoken, misfit = np.zeros(shape, np.bool_), np.full((*shape, 1), np.nan, np.float32)
-        batch = max(1, _BATCH_VALUES // total.shape[1] // shape[1])
+        total = np.zeros((len(features), len(self.floor.cells_m)), np.float32)
+        shape = len(features), len(self.receivers)
+        silent, scale = np.ones(shape, np.bool_), np.zeros(shape, np.float32)
+        misfit = np.full((*shape, self._misfit_kinds), np.nan, np.float32)
         for view, spec in enumerate(self.spec.views):
-            heard = np.isfinite(features[:, view]) & (self.usable[view] & ~spoken)[..., None]
+            heard = np.isfinite(features[:, view]) & (self.usable[view] & silent)[..., None]
             speaks = heard.any(axis=2)
-            points = speaks.any(axis=1).nonzero()[0]
-            for rows in (points[start : start + batch] for start in range(0, len(points), batch)):
+            for rows in batches(speaks.any(axis=1), max(1, _BATCH_VALUES // total.shape[1] // shape[1])):
                 outputs = self._runtime.run("locate", self._tables(view) | _inputs(features[rows, view], heard[rows]))
                 total[rows] += outputs["log_likelihood"]
-                # Later views are too coarse to judge a receiver by, unless the survey gave it no better one.
                 if spec.usual_misfit:
-                    ratio = np.minimum(outputs["misfit"], MOST_MISFIT) / (spec.usual_misfit * self.misfit_scale)
-                    misfit = misfit if misfit.shape[2] == ratio.shape[2] else misfit.repeat(ratio.shape[2], axis=2)
-                    judged = (ratio > 0) & ~self.usable[:view, :, None].any(axis=0)
-                    misfit[rows] = np.where(judged, ratio, misfit[rows])
-            scale += speaks.sum(axis=1) * spec.radius_scale
-            spoken |= speaks
-        return Evidence(total, spoken, misfit, np.where(scale > 0, scale, 1) / np.maximum(spoken.sum(axis=1), 1))
+                    ratio = np.minimum(outputs["misfit"], MOST_MISFIT) * self._misfit_weights[view] / self.misfit_scale
+                    misfit[rows] = np.where(ratio > 0, ratio, misfit[rows])
+            scale[speaks] = spec.radius_scale
+            silent ^= speaks
+            if not np.count_nonzero(silent):
+                break
+        speakers = (spoken := ~silent).sum(axis=1)
+        return Evidence(total, spoken, misfit, (scale.sum(axis=1) + (speakers == 0)) / np.maximum(speakers, 1))
 
     def estimate(self, evidence: Evidence, heat: Floats | None = None) -> Estimates:
         """Positions from evidence alone, or from a tracker's heat maps (n, cells) that include it."""
         estimates = self.floor.estimate(self.floor.heat(evidence.log_likelihood) if heat is None else heat)
-        return replace(estimates, radius_m=estimates.radius_m * evidence.radius_scale)
+        return Estimates(estimates.xy_m, estimates.radius_m * evidence.radius_scale, estimates.outside)
 
     def descend(self, start: Sequence[Floats], features: Floats, xy_m: Floats) -> list[Floats]:
         """The parameters after the inner steps (eq. 13) on support points' aligned fingerprints and places (n, 2)."""
@@ -145,4 +154,4 @@ class Model:
 
 
 def _inputs(features: Floats, heard: Bools) -> dict[str, Array]:
-    return {"features": np.where(heard, features, 0).astype(np.float32), "heard": heard.astype(np.float32)}
+    return {"features": np.where(heard, features, 0).astype(np.float32, copy=False), "heard": heard.astype(np.float32)}

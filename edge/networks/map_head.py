@@ -11,6 +11,7 @@ Arrays, for R receivers and C cells:
     basis (R, functions, C): what the corrections are made of.
 """
 
+import math
 from functools import reduce
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ _SHARE_FREEDOM = 10.0  # degrees of freedom of the Student-t laws: a body in the
 _POWER_FREEDOM = 12.0
 _OTHER_PHONE_DB = 8.0  # the spread of transmit powers
 _OTHER_PHONE_LOG_ODDS = -2.5
+_MOST_NATS = 80.0  # that one direction can give; float32 holds no larger exponential
 _LEAST_ENERGY = 0.8  # pooled products are not quite positive definite
 
 
@@ -63,47 +65,58 @@ class MapHead:
         share_mean, precision = mean[:, :SHARES], weights.shares[:, None] / spread[:, :SHARES] ** 2
         constant = (precision * share_mean**2).sum(1, keepdim=True)
         bias = (_by_window(weights) * arrays["log_norm"]).sum(1)
-        log_variance = 2 * spread[:, SHARES].log() + fields.power_log_variance[:, 0]
+        log_variance = 2 * spread[:, SHARES:].log() + fields.power_log_variance
         # What a receiver adds for hearing a direction, the shares and the power, whatever their values.
-        fixed = (-_softplus(-fields.doubt[:, 0]), -(weights.shares[:, None] * spread[:, :SHARES].log()).sum(1))
+        fixed = (-_softplus(-fields.doubt), -(weights.shares[:, None] * spread[:, :SHARES].log()).sum(1, keepdim=True))
+        share_form = torch.cat([precision, -2 * precision * share_mean, constant + _SHARE_FREEDOM], dim=1)
+        # The shapes are those that `locate` needs: at one point, each operator costs more than its arithmetic.
         return {
             "first_weight": arrays["antennas"][:, None, None] * weights.first_arrival,
             "echo_weight": arrays["antennas"][:, None, None] * weights.echoes,
-            "direction_bias": bias - fields.doubt[:, 0],
-            "share_form": torch.cat([precision, -2 * precision * share_mean, constant], dim=1),
-            "power_mean": mean[:, SHARES],
+            "direction_bias": bias[:, None] - fields.doubt,
+            "share_form": share_form / _SHARE_FREEDOM,
+            "power_mean": mean[:, SHARES:],
             "power_precision": (-log_variance).exp(),
             "power_weight": weights.power,
-            "fixed": torch.cat([*fixed, -weights.power * log_variance / 2]),
-            "usual_energy": (arrays["whitening0"] * arrays["expected"]).sum(1).clamp(min=1),
+            "fixed": torch.cat([*fixed, -weights.power * log_variance / 2], dim=1).flatten(0, 1),
+            "usual_energy": (arrays["whitening0"] * arrays["expected"]).sum(1, keepdim=True).clamp(min=1),
+            "mapped": _mapped(arrays),
         }
 
     def locate(self, arrays: Arrays, features: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
         windows, shares, power = _parts(features, arrays["level_mix"])
-        has_direction, has_shares, has_power = _heard(arrays, heard)
+        has = _heard(heard, arrays["mapped"])
+        has_direction, has_shares, has_power = has.transpose(1, 2).split(1, dim=1)  # (points, 1, R) each
         first, *echoes = (  # (R, points, C) each
-            (windows[:, window] @ arrays[f"whitening{window}"]).clamp(min=_LEAST_ENERGY) for window in range(WINDOWS)
+            (products @ arrays[f"whitening{window}"]).clamp(min=_LEAST_ENERGY)
+            for window, products in enumerate(windows)
         )
         weighted = arrays["first_weight"] * first.log() + arrays["echo_weight"] * reduce(torch.mul, echoes).log()
-        trust = arrays["direction_bias"][:, None] - weighted
-        share_error = torch.cat([shares**2, shares, torch.ones_like(power)], dim=2) @ arrays["share_form"]
-        total = _summed(has_direction * _softplus(trust) - has_shares * _student(share_error.relu(), _SHARE_FREEDOM))
-        total = total + torch.cat([has_direction, has_shares, has_power])[..., 0].T @ arrays["fixed"]
+        trust = (1 + (arrays["direction_bias"] - weighted).clamp(max=_MOST_NATS).exp()).log()
+        share_fit = (torch.cat([shares * shares, shares, power * 0 + 1], dim=2) @ arrays["share_form"]).clamp(min=1)
+        total = _summed(has_direction, trust) - _summed(has_shares * ((_SHARE_FREEDOM + 1) / 2), share_fit.log())
 
         # Either the phone is as loud as the one that surveyed, or all receivers hear it louder by one unknown amount.
-        miss_db, precision = power - arrays["power_mean"][:, None], has_power * arrays["power_precision"][:, None]
-        pull, sureness = precision * miss_db, has_power[..., 0].T @ arrays["power_precision"] + _OTHER_PHONE_DB**-2
-        power_error = pull * miss_db
-        same = -_summed(_student(power_error, _POWER_FREEDOM))
-        offset_db = _summed(pull) / sureness
-        other = (offset_db**2 * sureness - _summed(power_error) - (sureness * _OTHER_PHONE_DB**2).log()) / 2
-        total = total + arrays["power_weight"] * (same + _softplus(other - same + _OTHER_PHONE_LOG_ODDS))
+        miss_db = power - arrays["power_mean"]
+        power_error = (pull := miss_db * arrays["power_precision"]) * miss_db
+        sureness = has_power @ arrays["power_precision"][:, 0] + _OTHER_PHONE_DB**-2
+        same = _summed(has_power * (-(_POWER_FREEDOM + 1) / 2), (1 + power_error * (1 / _POWER_FREEDOM)).log())
+        offset_db = (pulled := _summed(has_power, pull)) / sureness
+        other = (offset_db * pulled - _summed(has_power, power_error) - sureness.log()) * 0.5
+        either = same + _softplus(other - same + (_OTHER_PHONE_LOG_ODDS - math.log(_OTHER_PHONE_DB)))
+        total = (total + arrays["power_weight"] * either)[:, 0] + has.flatten(1) @ arrays["fixed"]
 
-        best = total.argmax(dim=1)[None, :, None].expand(power.shape)
-        usual = arrays["usual_energy"].gather(1, best[..., 0])[..., None]
-        turned = has_direction * (first.gather(2, best) / usual)
-        level = precision.gather(2, best) * (miss_db.gather(2, best) - offset_db[None].gather(2, best[:1])) ** 2
-        return total, torch.cat([turned, level], dim=2).transpose(0, 1)
+        best = total.argmax(dim=1, keepdim=True)  # (points, 1)
+
+        def at_best(by_receiver: Tensor) -> Tensor:
+            return by_receiver.gather(2, best.expand(power.shape))
+
+        usual, precision = (
+            arrays[name].index_select(2, best[:, 0]).transpose(1, 2) for name in ("usual_energy", "power_precision")
+        )
+        miss_db = at_best(miss_db) - offset_db[:, 0].gather(1, best)
+        misfit = torch.cat([at_best(first) / usual, precision * miss_db * miss_db], dim=2)
+        return total, misfit.transpose(0, 1) * has[..., ::2]
 
     def support_loss(self, arrays: Arrays, parameters: Tensor, features: Tensor, heard: Tensor, xy_m: Tensor) -> Tensor:
         cell = ((xy_m[:, None] - arrays["cells_m"]) ** 2).sum(2).argmin(dim=1)
@@ -113,8 +126,9 @@ class MapHead:
 
         weights, fields = _unflatten(parameters, here("basis"))
         # The points go last, where the cells are.
-        windows, shares, power = (part.transpose(-1, -2) for part in _parts(features, arrays["level_mix"]))
-        has_direction, has_shares, has_power = (part[..., 0] for part in _heard(arrays, heard))
+        products, *levels = _parts(features, arrays["level_mix"])
+        windows, shares, power = (part.transpose(-1, -2) for part in (torch.stack(products, dim=1), *levels))
+        has_direction, has_shares, has_power = _heard(heard, _mapped(arrays)).permute(2, 1, 0)
         whitening = torch.stack([here(f"whitening{window}") for window in range(WINDOWS)], dim=1)
         energy = (windows * whitening).sum(2).clamp(min=_LEAST_ENERGY)
         fit = _by_window(weights) * (here("log_norm") - arrays["antennas"][:, None, None] * energy.log())
@@ -126,7 +140,8 @@ class MapHead:
         # The mean is fitted at a fixed variance: as that shrinks, steps of a fixed size would overshoot.
         spread_loss = _student(power_error.detach() * (-log_variance).exp(), _POWER_FREEDOM) + log_variance / 2
         power_loss = _student(power_error, _POWER_FREEDOM) + spread_loss
-        return (has_direction * direction + has_shares * share_loss + has_power * power_loss).sum(0)
+        by_receiver: Tensor = has_direction * direction + has_shares * share_loss + has_power * power_loss
+        return by_receiver.sum(0)
 
 
 def _unflatten(parameters: Tensor, basis: Tensor) -> tuple[_Weights, _Fields]:
@@ -140,22 +155,26 @@ def _by_window(weights: _Weights) -> Tensor:
     return torch.cat([weights.first_arrival, *[weights.echoes] * (WINDOWS - 1)])[:, None]
 
 
-def _summed(by_receiver: Tensor) -> Tensor:
-    """(R, points, C) to (points, C), as a product: ONNX Runtime is slow to reduce over a first axis."""
-    return (by_receiver.new_ones(1, len(by_receiver)) @ by_receiver.flatten(1)).reshape(by_receiver.shape[1:])
+def _summed(weights: Tensor, by_receiver: Tensor) -> Tensor:
+    """(R, points, C) to (points, 1, C), by weights (points, 1, R)."""
+    return weights @ by_receiver.transpose(0, 1)
 
 
-def _parts(features: Tensor, level_mix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Receivers first: the products (R, WINDOWS, points, 16), shares (R, points, SHARES) and RSSI (R, points, 1)."""
-    directions, levels = features.transpose(0, 1).split([DIRECTIONS, LEVELS], dim=2)
+def _parts(features: Tensor, level_mix: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
+    """Receivers first: each window's products (R, points, 16), shares (R, points, SHARES) and RSSI (R, points, 1)."""
+    *windows, levels = features.transpose(0, 1).split([PRODUCTS] * WINDOWS + [LEVELS], dim=2)
     shares, power = (levels @ level_mix).split([SHARES, LEVELS - SHARES], dim=2)
-    return directions.unflatten(2, (WINDOWS, PRODUCTS)).transpose(1, 2), shares, power
+    return windows, shares, power
 
 
-def _heard(arrays: Arrays, heard: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """(R, points, 1) each: whether a direction, the shares and the RSSI were heard, of those that the map has."""
-    direction, shares, power = (heard[..., index].T[..., None] for index in (0, DIRECTIONS, DIRECTIONS + SHARES))
-    return direction * arrays["antennas"].sign()[:, None, None], shares, power * arrays["has_rssi"][:, None, None]
+def _mapped(arrays: Arrays) -> Tensor:
+    """(R, 3): whether the map has a receiver's direction, shares and RSSI."""
+    return torch.stack([arrays["antennas"].sign(), torch.ones_like(arrays["has_rssi"]), arrays["has_rssi"]], dim=1)
+
+
+def _heard(heard: Tensor, mapped: Tensor) -> Tensor:
+    """(points, R, 3): which of those were heard too."""
+    return heard.index_select(2, torch.tensor([0, DIRECTIONS, DIRECTIONS + SHARES], device=heard.device)) * mapped
 
 
 def _student(squared_error: Tensor, freedom: float) -> Tensor:

@@ -1,6 +1,7 @@
 """Nexmon CSI, from the bytes of a capture to radio frames: pcap > Packets > Datagrams or Frames."""
 
 from edge.nexmon.address import format_mac, parse_mac
+from edge.nexmon.by_receiver import ByReceiver
 from edge.nexmon.channel import Channel
 from edge.nexmon.datagrams import Datagrams
 from edge.nexmon.frames import FrameAssembler, Frames
@@ -12,6 +13,7 @@ from edge.nexmon.tones import safe_tones
 __all__ = [
     "NO_PACKETS",
     "PCAP_HEADER",
+    "ByReceiver",
     "CaptureFormatError",
     "Channel",
     "Datagrams",

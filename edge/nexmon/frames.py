@@ -1,12 +1,13 @@
 """Radio frames: the datagrams of all cores put together, with only the tones that can be trusted."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from edge.arrays import Bools, Complexes, Floats, Ints
+from edge.nexmon.by_receiver import ByReceiver
 from edge.nexmon.channel import Channel
 from edge.nexmon.headers import MAX_CORES
 from edge.nexmon.packets import NO_PACKETS, Packets
@@ -39,8 +40,8 @@ class Frames(Rows):
         csi, cores = np.empty((0, core_count, tone_count), np.complex64), np.empty((0, core_count), np.bool_)
         return Frames(np.empty(0), np.empty(0, np.uint64), np.empty(0, np.float32), csi, cores, np.empty(0, np.bool_))
 
-    @staticmethod
-    def join(parts: Sequence["Frames"]) -> "Frames":
+    @classmethod
+    def join(cls, parts: Sequence["Frames"]) -> "Frames":
         """All the rows of `parts`, with as many cores as the part that has most."""
         filled = [part for part in parts if len(part)]
         if len(filled) < 2:
@@ -67,58 +68,75 @@ def starts_frame(packets: Packets) -> Bools:
     return starts
 
 
+@dataclass(slots=True)
+class _Stream:
+    """What one receiver has sent so far."""
+
+    held: Packets = NO_PACKETS
+    core_count: int = 0
+    seen_whole_frame: bool = False
+
+
 class FrameAssembler:
-    """Turns one receiver's packets, in batches cut anywhere, into frames."""
+    """Turns packets, in batches cut anywhere, into frames: those of one receiver, or of several at once."""
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
-        self.other_channels: Counter[int] = Counter()
-        """Datagrams dropped, by chanspec."""
         self._width_of = WidthDetector.of(channel)
-        self._held = NO_PACKETS
-        self._core_count = 0
-        self._seen_whole_frame = False
+        self._streams: defaultdict[str, _Stream] = defaultdict(_Stream)
 
     def push(self, packets: Packets) -> Frames:
         """The frames that are complete. One that may go on in the next batch is held back."""
-        on_channel = packets.chanspec == self.channel.chanspec
-        wanted = packets.where(on_channel & (packets.chain < MAX_CORES))
-        if wanted is not packets:
-            self.other_channels.update(packets.chanspec[~on_channel].tolist())
-        packets = Packets.join([self._held, wanted])
-        if not len(packets):
-            return self.flush()
-        starts, core = starts_frame(packets), packets.chain
-        self._core_count = max(self._core_count, int(core[core.argmax()]) + 1)
-        self._seen_whole_frame = self._seen_whole_frame or bool(starts[1:].any())
-        expected = self._core_count if self._seen_whole_frame else CHIP_BY_CODE[int(packets.headers["chip"][-1])].cores
-        if int(core[-1]) + 1 >= expected:
-            self._held = NO_PACKETS
-            return self._assemble(packets, starts, core)
-        last = starts.nonzero()[0][-1]
-        self._held = packets[last:]
-        return self._assemble(packets[:last], starts[:last], core[:last])
+        return self.push_each(ByReceiver(packets, [""], [len(packets)])).table
 
     def flush(self) -> Frames:
-        """The frame held back, if any, with the cores that it has."""
-        held, self._held = self._held, NO_PACKETS
-        return self._assemble(held, starts_frame(held), held.chain)
+        """The frame that `push` held back, if any, with the cores that it has."""
+        held, self._streams[""].held = self._streams[""].held, NO_PACKETS
+        return self._assemble(ByReceiver(held, [""], [len(held)]), starts_frame(held)).table
 
-    def _assemble(self, packets: Packets, starts: Bools, core: Ints) -> Frames:
-        first = starts.nonzero()[0]
-        shape = (len(first), self._core_count, self.channel.tone_count)
+    def push_each(self, batch: ByReceiver[Packets]) -> ByReceiver[Frames]:
+        """As `push`, for several receivers."""
+        batch = batch.where((batch.table.chanspec == self.channel.chanspec) & (batch.table.chain < MAX_CORES))
+        streams = {name: self._streams[name] for name in batch}
+        if any(len(stream.held) for stream in streams.values()):
+            batch = ByReceiver.of({name: Packets.join([streams[name].held, batch[name]]) for name in batch}, Packets)
+        packets, starts, unfinished = batch.table, starts_frame(batch.table), list[int]()
+        cores, opens = packets.chain.tolist(), starts.tolist()
+        for stream, span in zip(streams.values(), batch.spans.values(), strict=True):
+            starts[span.start], stream.held = True, NO_PACKETS
+            stream.core_count = max(stream.core_count, max(cores[span]) + 1)
+            stream.seen_whole_frame = stream.seen_whole_frame or any(opens[span.start + 1 : span.stop])
+            last = span.stop - 1
+            expected = (
+                stream.core_count if stream.seen_whole_frame else CHIP_BY_CODE[packets.headers["chip"][last]].cores
+            )
+            if cores[last] + 1 < expected:
+                rows = range(span.start + starts[span].nonzero()[0][-1], span.stop)
+                stream.held = packets[rows.start : rows.stop]
+                unfinished += rows
+        if unfinished:
+            finished = np.ones(len(packets), np.bool_)
+            finished[unfinished] = False
+            batch, starts = batch.where(finished), starts[finished]
+        return self._assemble(batch, starts)
+
+    def _assemble(self, batch: ByReceiver[Packets], starts: Bools) -> ByReceiver[Frames]:
+        packets, first = batch.table, starts.nonzero()[0]
+        core_count = max((stream.core_count for stream in self._streams.values()), default=0)
+        shape = (len(first), core_count, self.channel.tone_count)
         if not len(first):
-            return Frames.empty(shape[2], shape[1])
+            return ByReceiver(Frames.empty(shape[2], shape[1]), (), ())
         samples = packets.decode(shape[2], unmirror=True)
         if len(packets) == shape[0] * shape[1]:
             csi = samples.reshape(shape)
         else:
             csi = np.zeros(shape, np.complex64)
-            csi[starts.cumsum() - 1, core] = samples
+            csi[starts.cumsum() - 1, packets.chain] = samples
         width = self._width_of(csi)
         parts = csi.view(np.float32)
         parts *= self._width_of.weights.take(width, axis=0)
         cores = np.vecdot(parts, parts) > 0
         full_width = width == len(self._width_of.masks) - 1
         frames = Frames(packets.time_s[first], packets.mac[first], packets.rssi_dbm[first], csi, cores, full_width)
-        return frames if np.count_nonzero(cores) == len(packets) else frames[cores.any(axis=1)]
+        each = ByReceiver(frames, batch, first.searchsorted([span.stop for span in batch.spans.values()]).tolist())
+        return each if np.count_nonzero(cores) == len(packets) else each.where(cores.any(axis=1))

@@ -44,8 +44,8 @@ class Packets:
         headers, is_csi = read_headers(buffer, start, length)
         return Packets(buffer, start, length, time_s, headers).where(is_csi)
 
-    @staticmethod
-    def join(parts: Sequence["Packets"]) -> "Packets":
+    @classmethod
+    def join(cls, parts: Sequence["Packets"]) -> "Packets":
         """All the rows of `parts`, in order."""
         parts = [part for part in parts if len(part)]
         if len(parts) < 2:

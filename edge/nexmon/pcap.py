@@ -132,7 +132,7 @@ class PcapParser:
 
 
 def record_bounds(buffer: Bytes, position: int, end: int, order: str = "<") -> Ints:
-    """Where each whole classic record in this span starts, and where the last ends. It stops at one that is too long."""
+    """Where each whole classic record of a span starts, and where the last ends. It stops at one that is too long."""
     size_at, last = _SIZE[order].unpack_from, end - 16
     if position <= last and (step := size_at(buffer, position)[0] + 16) <= MAX_RECORD_BYTES:
         # Records are nearly always of one size, which can be confirmed without walking from each to the next.

@@ -1,8 +1,10 @@
 """A Bayes filter over the floor's cells, which counts a fingerprint once however long a device stands still."""
 
+import math
+
 import numpy as np
 
-from edge.arrays import Bools, Floats, Ints
+from edge.arrays import Bools, Floats
 from edge.model.floor import normalized
 from edge.model.model import Model
 
@@ -26,54 +28,52 @@ class Filter:
         self.heat = np.tile(self._anywhere, (devices, 1))
         self._before = self.heat.copy()
         self._features = np.full((devices, *model.usable.shape, model.extractor.size), np.nan, np.float32)
-        self._averaged, self._time_s = np.zeros(devices), np.full(devices, -np.inf)
+        self._averaged, self._time_s = [0] * devices, [-math.inf] * devices
         grid_m = floor.cells_m[: floor.inside]
         place = np.rint((grid_m - grid_m.min(axis=0)) / floor.cell_m).astype(np.intp)
         self._shape = tuple(place.max(axis=0) + 1)
         self._place = np.ravel_multi_index(tuple(place.T), self._shape)
         steps = _SHORTEST_STEP_M / floor.cell_m * 2 ** (np.arange(_STEP_LEVELS) / 2)
-        self._blurs = [_blurs(size, steps) for size in self._shape]
+        self._blurs = list(zip(*(_blurs(size, steps) for size in self._shape), strict=True))
+        # Makes up for the part of the prior that is lost with the past.
+        self._regained = (self._anywhere / self._anywhere.max()).clip(0.1) ** (1 - _PAST_POWER)
+        self._regained[floor.inside :] /= 4  # the cells around the floor have no neighbours to spread to
 
-    def settle(self, devices: Ints, features: Floats) -> tuple[Floats, Bools]:
+    def settle(self, devices: list[int], features: Floats) -> tuple[Floats, Bools]:
         """Fingerprints (n, views, receivers, size) averaged over each device's stay, and whether it has moved.
 
         The echoes change within centimetres, so a fingerprint that has hardly changed is of the same place.
         """
-        stay = self._features[devices]
-        apart = ((features - stay) / self._scale).reshape(len(devices), -1) ** 2
+        stay = self._features.take(devices, 0)
+        change = features - stay
+        apart = np.fmax(np.square(change / self._scale), 0).reshape(len(devices), -1)
         # Features that a receiver lacks, such as a Pi's direction, are equal whether the device has moved or not.
-        moved = np.nansum(apart, axis=1) >= _NEW_PLACE * (apart > 0).sum(axis=1)
-        averaged = self._averaged[devices] = np.where(moved, 1, np.minimum(self._averaged[devices] + 1, _MOST_AVERAGED))
-        mean = stay + (features - stay) / averaged.astype(np.float32)[:, None, None, None]
-        settled = np.where(np.isnan(stay), features, mean)
-        self._features[devices] = settled
+        moved = (apart - _NEW_PLACE * np.sign(apart)).sum(axis=1) >= 0
+        for row, (device, elsewhere) in enumerate(zip(devices, moved.tolist(), strict=True)):
+            self._averaged[device] = 1 if elsewhere else min(self._averaged[device] + 1, _MOST_AVERAGED)
+            change[row] /= self._averaged[device]
+        settled = self._features[devices] = np.where(np.isnan(stay), features, stay + change)
         return settled, moved
 
-    def update(self, devices: Ints, time_s: Floats, moved: Bools, log_likelihood: Floats) -> Floats:
+    def update(self, devices: list[int], times_s: list[float], moved: Bools, log_likelihood: Floats) -> Floats:
         """The devices' heat maps (n, cells), given the evidence of their settled fingerprints."""
-        elapsed_s = np.clip(time_s - self._time_s[devices], 1e-3, 1e6)
-        self._time_s[devices] = time_s
-        before = self._before[devices]
-        if moved.any():
-            before[moved] = self._walked(self.heat[devices[moved]], elapsed_s[moved])
-        forgotten = (1 - np.exp(-elapsed_s / _FORGET_S)).astype(np.float32)[:, None]
-        before += np.where(moved[:, None], np.maximum(forgotten**2, _JUMP), forgotten) * (self._anywhere - before)
-        self._before[devices] = before
-        heat = self.heat[devices] = normalized(log_likelihood + np.log(before))
+        for device, time_s, elsewhere in zip(devices, times_s, moved.tolist(), strict=True):
+            elapsed_s, self._time_s[device] = min(max(time_s - self._time_s[device], 1e-3), 1e6), time_s
+            before, forgotten = self._before[device], 1 - math.exp(-elapsed_s / _FORGET_S)
+            if elsewhere:
+                before[:], forgotten = self._walked(self.heat[device], elapsed_s), max(forgotten**2, _JUMP)
+            before += forgotten * (self._anywhere - before)
+        heat = self.heat[devices] = normalized(log_likelihood + np.log(self._before.take(devices, 0)))
         return heat
 
-    def _walked(self, heat: Floats, elapsed_s: Floats) -> Floats:
-        inside, heat = self._floor.inside, heat**_PAST_POWER
-        level = (
-            np.rint(2 * np.log2(_SPEED_M_S * elapsed_s / _SHORTEST_STEP_M)).clip(0, _STEP_LEVELS - 1).astype(np.intp)
-        )
-        grid = np.zeros((len(heat), self._shape[0] * self._shape[1]), np.float32)
-        grid[:, self._place] = np.maximum(heat[:, :inside], 1e-12)
-        grid = self._blurs[0][level] @ grid.reshape(-1, *self._shape) @ self._blurs[1][level]
-        heat[:, :inside] = grid.reshape(len(heat), -1)[:, self._place]
-        heat[:, inside:] /= 4  # the cells around the floor have no neighbours to spread to
-        heat *= (self._anywhere / self._anywhere.max()).clip(0.1) ** (1 - _PAST_POWER)
-        walked: Floats = heat / heat.sum(axis=1, keepdims=True)
+    def _walked(self, heat: Floats, elapsed_s: float) -> Floats:
+        level = round(2 * math.log2(_SPEED_M_S * elapsed_s / _SHORTEST_STEP_M))
+        along_x, along_y = self._blurs[min(max(level, 0), _STEP_LEVELS - 1)]
+        inside, heat, grid = self._floor.inside, heat**_PAST_POWER, np.zeros(self._shape, np.float32)
+        grid.ravel()[self._place] = np.maximum(heat[:inside], 1e-12)
+        heat[:inside] = along_x.dot(grid).dot(along_y).take(self._place)
+        heat *= self._regained
+        walked: Floats = heat / heat.sum()
         return walked
 
 

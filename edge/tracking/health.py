@@ -31,6 +31,7 @@ class HealthMonitor:
         """A new model takes over, which knows the first `modelled` receivers."""
         self._misfit: Floats = np.ones((modelled, 1))
         self._samples: Floats = np.zeros((modelled, 1))
+        self._observed: list[Floats] = []  # since the last report
         self._drifted, self._changed_s = np.zeros(modelled, np.bool_), np.zeros(modelled)
 
     def hear(self, receiver: int, frames: int, now_s: float, anchored: bool) -> bool:
@@ -42,6 +43,10 @@ class HealthMonitor:
 
     def observe(self, misfit: Floats) -> None:
         """The misfit (n, receivers, kinds) of fingerprints from new places: a still device would count for ever."""
+        self._observed.append(misfit)
+
+    def _average_misfit(self) -> None:
+        misfit, self._observed = np.concatenate(self._observed), []
         counts = np.isfinite(misfit).sum(axis=0)
         self._samples = np.minimum(self._samples + counts, _MISFIT_SAMPLES)
         excess = np.nansum(misfit - self._misfit, axis=0)
@@ -54,6 +59,8 @@ class HealthMonitor:
         self._rate_hz += share * (self._frames / elapsed_s - self._rate_hz)
         self._frames[:], self._reported_s = 0, now_s
         self._busy_s, self._next_busy_s = self._next_busy_s, float(self._heard_s.max())
+        if self._observed:
+            self._average_misfit()
         misfit = np.where(self._samples >= _LEAST_MISFIT_SAMPLES, self._misfit, 0).max(axis=1, initial=0)
         self._drifted = misfit > np.where(self._drifted, _RECOVERED_MISFIT, _DRIFT_MISFIT)
         self._changed_s = np.where(room_change > _ROOM_CHANGE, self._changed_s + elapsed_s, 0)

@@ -1,14 +1,14 @@
 """The locator: a step function from frames to events. It owns no socket, file or clock."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from edge.arrays import Floats
 from edge.box import LocatorSettings
-from edge.model.locate import heard_by, qualities
 from edge.model.model import Alignment, Model
-from edge.nexmon import Frames
+from edge.nexmon import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.events import Availability, Event, Health, Position, ZoneChange
 from edge.tracking.health import HealthMonitor
@@ -16,6 +16,7 @@ from edge.tracking.tracker import Fixes, Tracker
 from edge.tracking.zones import Zones
 
 _HEALTH_EVERY_S = 1.0
+_LAG_M = 0.12  # a walker is about this far ahead of the middle of the frames that place it
 
 
 class Locator:
@@ -75,40 +76,39 @@ class Locator:
             now_s: on the frames' own clock, which must never jump.
             unix_offset_s: what turns that clock into Unix time.
         """
-        heard = {self._index[name]: each for name, each in frames.items() if len(each) and name in self._index}
-        anchored = bool(self.site.anchors)
-        back = [index for index, each in heard.items() if self._health.hear(index, len(each), now_s, anchored)]
-        events: list[Event] = []
-        if tracker := self._tracker:
-            count = len(tracker.model.receivers)
-            for index in back:
-                if index < count:
-                    tracker.phases.back_from_outage(index)
-            if modelled := {index: each for index, each in heard.items() if index < count}:
-                tracker.hear(modelled, 1 / self.rate_hz)
+        heard, tracker, events = ByReceiver.of(frames, Frames), self._tracker, list[Event]()
+        for name, span in heard.spans.items():
+            index = self._index.get(name)
+            back = index is not None and self._health.hear(
+                index, span.stop - span.start, now_s, bool(self.site.anchors)
+            )
+            if back and tracker and name in tracker.model.receivers:
+                tracker.phases.back_from_outage(self._index[name])
+        if tracker:
+            if heard:
+                tracker.hear(heard, 1 / self.rate_hz)
             if fixes := tracker.fix(now_s, 1 / self.rate_hz):
-                events += self._positions(tracker.model, fixes, unix_offset_s)
+                events += self._positions(tracker, fixes, unix_offset_s)
         if now_s - self._health_s >= _HEALTH_EVERY_S:
             self._health_s = now_s
             events += [*self._gone(now_s), self._report(now_s)]
         return events
 
-    def _positions(self, model: Model, fixes: Fixes, unix_offset_s: float) -> list[Event]:
-        estimates, heard = fixes.estimates, fixes.evidence.heard
-        if (fresh := fixes.moved & ~estimates.outside).any():
-            self._health.observe(fixes.evidence.misfit[fresh])
-        events: list[Event] = []
-        columns = fixes.devices.tolist(), fixes.time_s.tolist(), estimates.xy_m.tolist(), estimates.radius_m.tolist()
-        for index, time_s, (x, y), radius_m, quality, found, by in zip(
-            *columns, qualities(model, heard, estimates), self._zones.at(estimates.xy_m), heard, strict=True
+    def _positions(self, tracker: Tracker, fixes: Fixes, unix_offset_s: float) -> list[Event]:
+        estimates, events = fixes.estimates, list[Event]()
+        self._health.observe(fixes.evidence.misfit[fixes.moved > estimates.outside])
+        columns = estimates.xy_m.tolist(), estimates.radius_m.tolist(), fixes.moved.tolist()
+        ratings, zones = tracker.rater(fixes.evidence.heard, estimates), self._zones.at(estimates.xy_m)
+        for index, time_s, (x, y), spread_m, moved, (quality, receivers), found in zip(
+            fixes.devices, fixes.time_s, *columns, ratings, zones, strict=True
         ):
-            name = self._names[index]
+            name, radius_m = self._names[index], math.hypot(spread_m, _LAG_M * moved)
             if name not in self._seen_s:
                 events.append(Availability(name, online=True))
             zone = None if quality == "outside" else self._zones.after(self._zone.get(name), found, x, y, radius_m)
             place = round(x, 3), round(y, 3), self.site.device_height_m, round(radius_m, 3)
             unix_s = round(time_s + unix_offset_s, 3)
-            events.append(Position(name, unix_s, *place, quality, zone, heard_by(model, by), model.name))
+            events.append(Position(name, unix_s, *place, quality, zone, receivers, tracker.model.name))
             if name not in self._zone or self._zone[name] != zone:
                 events.append(ZoneChange(name, zone))
             self._seen_s[name], self._zone[name] = time_s, zone

@@ -8,7 +8,7 @@ from edge.arrays import Bools, Floats
 from edge.fingerprint.anchor import SIGNATURE, Anchors, compare, describe_beacons, rotate_signatures
 from edge.fingerprint.arrival import DIRECTIONS
 from edge.fingerprint.extractor import middle_mean
-from edge.model.align import LEAST_PLACES, direction_gain, has_phases, refine
+from edge.model.align import LEAST_PLACES, direction_gain, refine
 from edge.model.model import Alignment, Model
 from edge.nexmon import Frames
 
@@ -60,7 +60,7 @@ class PhaseKeeper:
     def aligned(self, features: Floats) -> Floats:
         """Fingerprints (n, views, receivers, size) in the model's phases, without the directions that are doubted."""
         features = self._model.extractor.rotated(features, self._phases_rad)
-        if self.doubted.any():
+        if np.count_nonzero(self.doubted):
             features = features.copy()
             features[:, :, self.doubted, :DIRECTIONS] = np.nan
         return features
@@ -104,7 +104,7 @@ class PhaseKeeper:
 
     def observe(self, now_s: float, features: Floats, moved: Bools, misfit: Floats) -> None:
         """The latest fingerprints (n, views, receivers, size) as they were heard, and their misfit."""
-        if now_s - self._sampled_s < _SAMPLE_EVERY_S or not has_phases(self._model).any():
+        if now_s - self._sampled_s < _SAMPLE_EVERY_S or not self._model.has_phases.any():
             return
         # A device that stands still says nothing new, except about a receiver that has just come back.
         if not moved.any() and not (self._was_out & (self._watched > _WATCHED_SAMPLES - LEAST_PLACES)).any():
@@ -122,7 +122,7 @@ class PhaseKeeper:
     def _check(self, now_s: float) -> None:
         """Doubt the receivers that contradict the others, and find them new phases if the others suffice."""
         odd = self._misfit > np.where(self._watched > 0, 1.2, _SUSPICIOUS_MISFIT)
-        suspects = has_phases(self._model) & ((odd & ~self._vouched) | self._rough | self.doubted | self._was_out)
+        suspects = self._model.has_phases & ((odd & ~self._vouched) | self._rough | self.doubted | self._was_out)
         if not suspects.any():
             return
         samples, before_rad, was_rough = np.array(self._samples), self._phases_rad.copy(), self._rough.copy()

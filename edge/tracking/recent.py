@@ -1,9 +1,16 @@
-"""Each device's newest frames, and when it is due for a position."""
+"""Each device's newest frames, and when it is due for a position.
+
+The bookkeeping is plain Python: a tick brings too few frames to pay for numpy's calls.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
-from edge.arrays import Floats, Ints
-from edge.fingerprint.extractor import Extractor
+from edge.arrays import Bools, Floats
 from edge.model.model import Model
 from edge.nexmon import Frames
 
@@ -12,79 +19,119 @@ _WINDOW_S = 0.3  # a receiver's older frames are from somewhere else by now
 # One frame may be a burst of noise, with no track yet to hold against it. So a device that wakes gets time for more.
 _ASLEEP_S, _WAKING_S = 2.0, 0.12
 _SAME_FRAME_S = 0.025  # how far apart one frame may reach the box from different receivers
+_MOST_WAITING = 500  # frames, which bounds the memory however rarely positions are due
+_NOT_HEARD = -1  # the last row of the descriptions, which stays NaN
+
+
+@dataclass(slots=True)
+class _Link:
+    """One device at one receiver: a ring of frames, whose descriptions start at `first_row`."""
+
+    first_row: int
+    times_s: list[float] = field(default_factory=lambda: [-math.inf] * DEPTH)
+    slot: int = 0
+    wide_s: float = -math.inf  # when it last brought a full-width frame
+
+
+@dataclass(slots=True)
+class _Device:
+    links: list[_Link]
+    due_s: float = -math.inf
+    ready_s: float = math.inf  # when its unused frames get their position at the latest
+    asked_s: float = math.inf  # when its first frame came that was due
+
+    def is_ready(self, now_s: float) -> bool:
+        """Whether the time is up, or every receiver has brought the frame that was due."""
+        if self.ready_s <= now_s or self.asked_s == math.inf:
+            return self.ready_s <= now_s
+        # A receiver that has not heard it lately is not waited for, unless none has: then it was asleep.
+        lately = [link for link in self.links if min(link.times_s) > self.asked_s - _ASLEEP_S]
+        return all(max(link.times_s) >= self.asked_s - _SAME_FRAME_S for link in lately or self.links)
+
+
+@dataclass(frozen=True)
+class Due:
+    """Devices by their index, with their newest frames' times, and how many frames a receiver gave on average."""
+
+    devices: list[int]
+    time_s: list[float]
+    frames: list[int]
+    features: Floats
+    """(devices, views, receivers, size)"""
+
+    def where(self, keep: Bools) -> "Due":
+        """Only the marked devices."""
+        if np.count_nonzero(keep) == len(keep):
+            return self
+        devices, frames = list(compress(self.devices, keep)), list(compress(self.frames, keep))
+        return Due(devices, list(compress(self.time_s, keep)), frames, self.features[keep])
 
 
 class RecentFrames:
     """Its size is fixed: under overload, only the newest frames are described at all."""
 
     def __init__(self, model: Model, devices: int) -> None:
-        self._extractor: Extractor = model.extractor
-        self._usable = model.usable
-        links = devices, len(model.receivers)
-        self._described = np.full((*links, DEPTH, len(model.usable), model.extractor.size), np.nan, np.float32)
-        self._time_s = np.full((*links, DEPTH), -np.inf)
-        self._slot = np.zeros(links, np.intp)
-        self._link_s = np.full(links, -np.inf)  # when each link last brought a frame
-        self._wide_s = self._link_s.copy()
-        self._waiting: list[tuple[Frames, Ints, Ints]] = []  # described together, once some position is due
-        self._due_s = np.full(devices, -np.inf)
-        self._ready_s = np.full(devices, np.inf)  # when a device with unused frames gets its position at the latest
-        self._asked_s = np.full(devices, np.inf)  # when its first frame came that was due
+        self._extractor, self._usable, self._takes_wide = model.extractor, model.usable, model.usable[0].tolist()
+        rows = np.arange(devices * len(model.receivers)).reshape(devices, len(model.receivers)) * DEPTH
+        self._devices = [_Device([_Link(row) for row in own]) for own in rows.tolist()]
+        self._described = np.full((rows.size * DEPTH + 1, len(model.usable), model.extractor.size), np.nan, np.float32)
+        self._unlocated: dict[int, _Device] = {}
+        # Frames are described together, once some position is due.
+        self._waiting: list[Frames] = []
+        self._waiting_count = 0
+        self._wanted: dict[int, tuple[int, int]] = {}  # by row of the descriptions: a waiting frame, and its receiver
 
-    def add(self, frames: Frames, device: Ints, receiver: Ints, period_s: float) -> None:
-        """Frames, oldest first for each link, with the index of their device and receiver."""
-        # A link that has full-width frames has no use for narrow ones.
-        wide = frames.full_width & self._usable[0, receiver]
-        self._wide_s[device[wide], receiver[wide]] = frames.time_s[wide]
-        if not (useful := wide | (self._wide_s[device, receiver] < frames.time_s - _WINDOW_S / 3)).all():
-            frames, device, receiver = frames[useful], device[useful], receiver[useful]
-            if not len(frames):
-                return
-        self._waiting.append((frames, device, receiver))
-        if (waking := frames.time_s > self._due_s[device] + _ASLEEP_S).any():
-            self._due_s[device[waking]] = frames.time_s[waking].min() + _WAKING_S
-            self._ready_s[device[waking]] = self._due_s[device[waking]] + _SAME_FRAME_S
-        # A position follows a frame at once, and not a timer. Early frames wait for the next, if one comes.
-        due_s = self._due_s[device]
-        due = frames.time_s >= due_s
-        np.minimum.at(self._asked_s, device, np.where(due, frames.time_s, np.inf))
-        np.minimum.at(self._ready_s, device, np.where(due, frames.time_s + _SAME_FRAME_S, due_s + period_s))
+    def add(self, frames: Frames, links: Iterable[tuple[int, int, int]], period_s: float) -> None:
+        """`links` has the row, device and receiver of each frame to use, oldest first for each receiver."""
+        times_s, full_width, wanted = frames.time_s.tolist(), frames.full_width.tolist(), {}
+        for row, index, receiver in links:
+            device, time_s = self._devices[index], times_s[row]
+            link = device.links[receiver]
+            if full_width[row] and self._takes_wide[receiver]:
+                link.wide_s = time_s
+            elif link.wide_s >= time_s - _WINDOW_S / 3:
+                continue  # a link that has full-width frames has no use for narrow ones
+            link.slot = (link.slot + 1) % DEPTH
+            link.times_s[link.slot], wanted[link.first_row + link.slot] = time_s, (self._waiting_count + row, receiver)
+            self._unlocated[index] = device
+            if time_s > device.due_s + _ASLEEP_S:
+                device.due_s, device.ready_s = time_s + _WAKING_S, time_s + _WAKING_S + _SAME_FRAME_S
+            # A position follows a frame at once, and not a timer. Early frames wait for the next, if one comes.
+            if time_s < device.due_s:
+                device.ready_s = min(device.ready_s, device.due_s + period_s)
+            elif time_s < device.asked_s:
+                device.asked_s, device.ready_s = time_s, min(device.ready_s, time_s + _SAME_FRAME_S)
+        if wanted:
+            self._waiting.append(frames)
+            self._waiting_count += len(frames)
+            self._wanted |= wanted
+            if self._waiting_count > _MOST_WAITING:
+                self._describe_waiting()
 
-    def any_due(self, now_s: float) -> bool:
-        return bool(self._asked_s.min(initial=np.inf) < np.inf or self._ready_s.min(initial=np.inf) <= now_s)
-
-    def take_due(self, now_s: float, period_s: float) -> tuple[Ints, Floats, Floats, Ints]:
-        """The devices due for a position, with their newest frames' times (n,), their fingerprints
-        (n, views, receivers, size), and how many frames (n,) each receiver gave on average."""
-        if self._waiting:
-            self._describe_waiting()
-        asked_s = self._asked_s[:, None]
-        # A receiver that has not heard a device lately is not waited for, unless none has: then it was asleep.
-        lately = self._time_s.min(axis=2) > asked_s - _ASLEEP_S
-        awaited = np.where(lately.any(axis=1, keepdims=True), lately, True) & (self._link_s < asked_s - _SAME_FRAME_S)
-        devices = np.flatnonzero((self._ready_s <= now_s) | ~awaited.any(axis=1))
-        newest_s = self._link_s[devices].max(axis=1)
-        if not len(devices):
-            return devices, newest_s, np.empty(0), devices
-        self._due_s[devices] = np.maximum(self._due_s[devices] + period_s, newest_s + period_s / 2)
-        self._ready_s[devices] = self._asked_s[devices] = np.inf
-        fresh = self._time_s[devices] >= newest_s[:, None, None] - _WINDOW_S
-        described = np.where(fresh[..., None, None], self._described[devices], np.nan)
-        counts = fresh.sum(axis=(1, 2)) // fresh.any(axis=2).sum(axis=1)
-        return devices, newest_s, self._extractor.pool(described.transpose(0, 3, 1, 2, 4)), counts
+    def take_due(self, now_s: float, period_s: float) -> Due | None:
+        """The devices that are due for a position, if any are."""
+        if not (due := [index for index, device in self._unlocated.items() if device.is_ready(now_s)]):
+            return None
+        self._describe_waiting()
+        due.sort()
+        times_s, counts, rows = [], [], []
+        for device in map(self._unlocated.pop, due):
+            newest_s = max(max(link.times_s) for link in device.links)
+            device.due_s = max(device.due_s + period_s, newest_s + period_s / 2)
+            device.ready_s = device.asked_s = math.inf
+            oldest_s = newest_s - _WINDOW_S
+            fresh = [
+                [row if time_s >= oldest_s else _NOT_HEARD for row, time_s in enumerate(link.times_s, link.first_row)]
+                for link in device.links
+            ]
+            heard = [count for own in fresh if (count := DEPTH - own.count(_NOT_HEARD))]
+            times_s.append(newest_s)
+            counts.append(sum(heard) // len(heard))
+            rows.append(fresh)
+        return Due(due, times_s, counts, self._extractor.pool(self._described.take(rows, 0).transpose(0, 3, 1, 2, 4)))
 
     def _describe_waiting(self) -> None:
-        batches, devices, receivers = zip(*self._waiting, strict=True)
-        frames, device, receiver = Frames.join(batches), np.concatenate(devices), np.concatenate(receivers)
-        self._waiting = []
-        link = device * self._slot.shape[1] + receiver
-        order = np.argsort(link, kind="stable")
-        age = np.empty_like(order)  # how many newer frames of its link there are
-        age[order] = np.searchsorted(link[order], link[order], side="right") - 1 - np.arange(len(order))
-        if not (newest := age < DEPTH).all():
-            frames, device, receiver, age = frames[newest], device[newest], receiver[newest], age[newest]
-        np.add.at(self._slot, (device, receiver), 1)
-        slot = (self._slot[device, receiver] - age) % DEPTH
-        self._described[device, receiver, slot] = self._extractor.describe(frames, receiver, self._usable)
-        self._time_s[device, receiver, slot] = frames.time_s
-        np.maximum.at(self._link_s, (device, receiver), frames.time_s)
+        if self._wanted:
+            (waiting, receivers), frames = np.array(list(self._wanted.values())).T, Frames.join(self._waiting)
+            self._described[list(self._wanted)] = self._extractor.describe(frames[waiting], receivers, self._usable)
+        self._waiting, self._waiting_count, self._wanted = [], 0, {}
