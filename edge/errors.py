@@ -1,4 +1,4 @@
-"""The one error that a user is meant to read."""
+"""The one error that a user is meant to read, and how it is passed on from a child command."""
 
 
 class UserError(Exception):
@@ -18,12 +18,19 @@ class UserError(Exception):
         return f"{self.where}: {self.cause}.\n{self.fix}"
 
 
-def missing_extra(needed_by: str, extra: str) -> UserError:
-    """The error for a feature whose optional packages are not installed."""
-    return UserError(
-        needed_by,
-        f"this needs the `{extra}` extra, which is not installed",
-        f'In the project\'s folder, run: pip install torch==2.13.0 ".[{extra}]"'
-        if extra in ("torch", "trainer", "demo")
-        else f'In the project\'s folder, run: pip install ".[{extra}]"',
-    )
+class Refusal:
+    """Picks the UserError out of what one of our commands writes to standard error."""
+
+    def __init__(self, command: str) -> None:
+        self._command, self._lines = command, list[str]()
+
+    def takes(self, line: str) -> bool:
+        """Whether this next line is a part of it."""
+        if self._lines or line.startswith("error: "):
+            self._lines.append(line.removeprefix("error: ").strip())
+        return bool(self._lines)
+
+    def error(self, exit_code: int) -> UserError:
+        died = f"it ended with code {exit_code}", "Check the free memory and disk space, and run it in a terminal."
+        cause, *fix = self._lines or died
+        return UserError(self._command, cause.rstrip("."), " ".join(fix))

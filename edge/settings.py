@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from edge.errors import UserError
+from edge.text import read_toml_text
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -61,33 +62,11 @@ def read_settings(path: Path, model: type[Model]) -> Model:
     return parse_settings(read_toml_text(path), model, path)
 
 
-def read_toml_text(path: Path) -> str:
-    """A TOML file, mended where its meaning is plain: [Zones.Küche] without quotes, and a word processor's quotes."""
-
-    def heading(match: re.Match[str]) -> str:
-        name = match[2] if re.fullmatch(r"[\w-]+", match[2], re.ASCII) else f'"{match[2]}"'
-        return f"[{match[1].lower()}.{name}]"
-
-    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
-    text = re.sub(r"""(?m)^ *\[ *([A-Za-z]+)\.(\w(?:[\w '\u0300-\u036f-]*[\w\u0300-\u036f])?) *\]""", heading, text)
-    return re.sub(r'(?m)^([\w ]+= *)[“„]([^"“”\n]*)[”“]', r'\1"\2"', text)
-
-
-def read_text(path: Path) -> str:
-    """A file that a user saved. Bytes that are not UTF-8 matter only where they are used, as in a name."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise UserError(
-            path, "this is not UTF-8 text", 'Save it as plain text in UTF-8 (in a spreadsheet, "CSV UTF-8").'
-        )
-    return text
-
-
 def parse_settings(text: str, model: type[Model], where: object) -> Model:
     """TOML text as a `model`. `where` names its source in the UserError."""
     try:
         table = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(
             where,
             f"this is not valid TOML: {error}",

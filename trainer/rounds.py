@@ -43,8 +43,7 @@ class SiteData:
     def parts(self, count: int, seed: int) -> list[Ints]:
         """For each round, the part (points,) of each point, when the places are dealt at random into `count` parts."""
         xy_m = [each.prints.xy_m for each in self.rounds]
-        place = np.unique(np.vstack(xy_m).round(1), axis=0, return_inverse=True)[1]
-        part = (np.random.default_rng(seed).permutation(place.max() + 1) % count)[place]
+        part = deal_places(np.vstack(xy_m), count, np.random.default_rng(seed))
         return np.split(part, np.cumsum([len(each) for each in xy_m])[:-1])
 
     def digest(self, settings: str) -> str:
@@ -55,6 +54,13 @@ class SiteData:
             if each.scan:
                 digest.update(each.scan.descriptors(each.prints.xy_m[:: len(each.prints.xy_m) // 32 + 1]).tobytes())
         return digest.hexdigest()[:16]
+
+
+def deal_places(xy_m: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """(n,) one of `count` parts for each point (n, 2), at random. Points at the same place get the same."""
+    place = np.unique(xy_m.round(1), axis=0, return_inverse=True)[1]
+    part: Ints = (rng.permutation(place.max() + 1) % count)[place]
+    return part
 
 
 def read_site(folder: Path | str, extractor: str, rounds: Sequence[str] = (), *, scans: bool = True) -> SiteData:

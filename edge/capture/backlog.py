@@ -8,7 +8,8 @@ import numpy as np
 
 from edge.capture.wire import Envelope
 from edge.nexmon import NO_PACKETS, ByReceiver, Packets
-from edge.nexmon.pcap import WRITTEN_IP_OFFSET, find_csi, record_bounds
+from edge.nexmon.pcap import find_csi, record_bounds
+from edge.nexmon.writing import WRITTEN_IP_OFFSET
 
 # More than any datagram's record takes, so that a message cannot understate its size.
 _ROW_BYTES = 1300

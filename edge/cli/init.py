@@ -40,9 +40,10 @@ def init(
     """
     if captures is None and points is None:
         from edge.model.state import State
+        from edge.site.given import given_transmitters
         from edge.survey import day_one
 
-        box, (devices, anchor_mac) = State(folder or state), day_one.given_transmitters(device or (), anchor)
+        box, (devices, anchor_mac) = State(folder or state), given_transmitters(device or (), anchor)
         outline_m = None if size is None else day_one.floor_of_size(size, spacing)
         day_one.write_site(box, name, channel, receiver or (), pi or ())
         day_one.lay_out_floor(box, outline_m, spacing)

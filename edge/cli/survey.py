@@ -31,7 +31,7 @@ def enrol(
     from edge.model.state import State
     from edge.nexmon import format_mac
     from edge.site import load_site
-    from edge.site.draft import given_address
+    from edge.site.given import given_address
     from edge.survey.choosing import ask_which, print_transmitters
     from edge.survey.listening import hear_everyone, listening
 

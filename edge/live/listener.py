@@ -11,10 +11,10 @@ from edge.live.handle import Live
 from edge.live.pace import Governor, Thinner
 from edge.live.problems import OVERLOADED, anchor_missing
 from edge.live.setup import Setup
-from edge.live.source import Tick
 from edge.live.status import Reception
 from edge.nexmon import ByReceiver, FrameAssembler, Frames, Packets
 from edge.tracking.events import Event
+from edge.tracking.locator import Tick
 
 # A step has a fixed cost, which the frames of this long share.
 _TICK_S = 0.015

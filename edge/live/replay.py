@@ -1,56 +1,33 @@
 """A recording as the daemon's source, scored against its truth."""
 
 import logging
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from edge.live.setup import Setup
-from edge.live.source import Tick
 from edge.live.status import Reception
 from edge.site import Recording, Site
 from edge.tracking.events import Event, Position
-from edge.tracking.replay import LAST_STEP_S, TICK_S, errors_m, nothing_heard
+from edge.tracking.replay import Playback, errors_m
 
 log = logging.getLogger(__name__)
 
-_LONGEST_SLEEP_S = 0.05
 _SCORED_AT_A_TIME = 1000
 
 
-class Replay:
-    """Plays at `speed` times real time, or as fast as possible at 0. With `loop` it starts over, its clock going on."""
+class Replay(Playback):
+    """Of a loop, only the first pass is scored."""
 
     pace, load = 1.0, 0.0
 
     def __init__(self, recording: Recording, site: Site, speed: float, *, loop: bool = False) -> None:
-        self._recording, self._site, self._speed, self._loop = recording, site, speed, loop
-        self._shift_s, self._located = 0.0, False
+        super().__init__(recording, site, speed, loop=loop)
         self._unscored: list[Position] = []
         self._scores: dict[str, tuple[int, float]] = {}  # by device: its positions, and the sum of their errors
 
-    def ticks(self) -> Iterator[Tick | None]:
-        started_s, first_s, now_s = time.monotonic(), None, 0.0
-        while True:
-            for recorded_s, frames in self._recording.ticks(TICK_S, self._site.macs):
-                first_s, now_s = recorded_s if first_s is None else first_s, recorded_s + self._shift_s
-                while self._speed and (wait_s := started_s + (now_s - first_s) / self._speed - time.monotonic()) > 0:
-                    time.sleep(min(wait_s, _LONGEST_SLEEP_S))
-                    yield None
-                if self._shift_s:
-                    frames = {name: replace(each, time_s=each.time_s + self._shift_s) for name, each in frames.items()}
-                yield Tick(now_s, frames)
-            yield Tick(now_s + LAST_STEP_S, {})
-            if first_s is None or not self._located:
-                raise nothing_heard(self._recording, self._site)
-            if not self._loop:
-                return
-            self._shift_s = now_s + LAST_STEP_S + TICK_S - first_s
-
     def note(self, events: Sequence[Event]) -> None:
-        if not self._shift_s and (positions := [event for event in events if isinstance(event, Position)]):
-            self._located = True
-            self._unscored += positions
+        super().note(events)
+        if not self._shift_s:
+            self._unscored += [event for event in events if isinstance(event, Position)]
             if len(self._unscored) >= _SCORED_AT_A_TIME:
                 self._score()
 

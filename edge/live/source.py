@@ -1,20 +1,12 @@
 """Where the daemon's frames come from: the receivers, or a recording."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 from edge.live.setup import Setup
 from edge.live.status import Reception
-from edge.nexmon import Frames
 from edge.tracking.events import Event
-
-
-class Tick(NamedTuple):
-    """The arguments of one `Locator.step`."""
-
-    now_s: float
-    frames: Mapping[str, Frames]
-    unix_offset_s: float = 0.0
+from edge.tracking.locator import Tick
 
 
 class Source(Protocol):

@@ -1,23 +1,17 @@
 """One position for each point of a survey."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from edge.arrays import Bools
 from edge.fingerprint.survey import Fingerprints, read_fingerprints
 from edge.model.align import align
-from edge.model.floor import Estimates
 from edge.model.model import Model
+from edge.model.quality import Rater
 from edge.site import Site, load_survey
 from edge.tracking.events import Quality
 from edge.tracking.zones import Zones
-
-# A router tells a distance and a direction, and a Pi only a distance. It takes three such facts to fix a place.
-_FACTS_NEEDED = 3
 
 
 @dataclass(frozen=True)
@@ -66,18 +60,3 @@ def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[
             strict=True,
         )
     ]
-
-
-class Rater:
-    """Says which receivers a position rests on, and how far to trust it."""
-
-    def __init__(self, model: Model) -> None:
-        self._receivers, self._facts = model.receivers, ((1 + model.has_phases) * model.usable.any(axis=0)).tolist()
-        self._needed = min(_FACTS_NEEDED, sum(self._facts))
-
-    def __call__(self, heard: Bools, estimates: Estimates) -> Iterator[tuple[Quality, tuple[str, ...]]]:
-        """For each position, given the receivers (n, receivers) that heard it."""
-        for marked, outside in zip(heard.tolist(), estimates.outside.tolist(), strict=True):
-            fixed = sum(compress(self._facts, marked)) >= self._needed
-            quality: Quality = "few_receivers" if not fixed else "outside" if outside else "ok"
-            yield quality, tuple(compress(self._receivers, marked))

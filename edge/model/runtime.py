@@ -2,11 +2,10 @@
 
 import os
 from functools import cache
-from importlib.util import find_spec
 from typing import Any, Literal, Protocol
 
 from edge.arrays import Array
-from edge.errors import missing_extra
+from edge.extras import require_extra
 from edge.model.bundle import Bundle
 
 RuntimeName = Literal["onnx", "torch"]
@@ -46,8 +45,7 @@ class OnnxRuntime:
 def open_runtime(bundle: Bundle, name: RuntimeName) -> Runtime:
     if name == "onnx":
         return OnnxRuntime(bundle.graphs)
-    if find_spec("torch") is None:
-        raise missing_extra("--runtime torch", "torch")
+    require_extra("--runtime torch", "torch")
     from edge.networks.runtime import TorchRuntime
 
     return TorchRuntime(bundle.spec.network)

@@ -5,10 +5,11 @@ from edge.nexmon.by_receiver import ByReceiver
 from edge.nexmon.channel import Channel
 from edge.nexmon.datagrams import Datagrams
 from edge.nexmon.frames import FrameAssembler, Frames
-from edge.nexmon.packets import NO_PACKETS, Packets, encode_packets
-from edge.nexmon.pcap import PCAP_HEADER, CaptureFormatError, PcapParser, pcap_records, write_pcap
+from edge.nexmon.packets import NO_PACKETS, Packets
+from edge.nexmon.pcap import CaptureFormatError, PcapParser
 from edge.nexmon.reading import read_capture, read_frames, read_packets
 from edge.nexmon.tones import safe_tones
+from edge.nexmon.writing import PCAP_HEADER, encode_packets, pcap_records, write_pcap
 
 __all__ = [
     "NO_PACKETS",

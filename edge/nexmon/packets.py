@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge.arrays import Array, Bools, Complexes, Floats, Ints
-from edge.nexmon.channel import Channel
 from edge.nexmon.headers import HEADER, MAGIC, SAMPLES_OFFSET, TONE_COUNT, read_headers
 from edge.nexmon.rows import Bytes, RowIndex, gather, plain_bytes
-from edge.nexmon.samples import CHIP_BY_CODE, CHIPS, pack, unpack
+from edge.nexmon.samples import CHIP_BY_CODE, unpack
 
 # Samples decoded at a time: the temporaries of one batch stay in the processor's cache.
 _BATCH_SAMPLES = 1 << 17
@@ -192,39 +191,3 @@ def _alike(column: Array) -> bool:
 
 
 NO_PACKETS = Packets(b"", np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0, HEADER))
-
-
-def encode_packets(
-    csi: Complexes,
-    *,
-    time_s: ArrayLike,
-    mac: ArrayLike,
-    sequence: ArrayLike,
-    core: ArrayLike,
-    rssi_dbm: ArrayLike,
-    channel: Channel,
-    chip: str,
-    frame_control: ArrayLike = 0,
-) -> Packets:
-    """The datagrams that today's firmware would send for these samples, all of stream 0.
-
-    Args:
-        csi: (n, N) lowest to highest tone, in chip units. The int16 chips round to whole numbers, so scale a peak to
-            about 1000; the 4366c0 keeps 11 bits of anything from 1e-6 to 1e12.
-        time_s, mac, sequence, core, rssi_dbm, frame_control: (n,) or one for all. An RSSI of NaN or 0 is unknown.
-    """
-    count, length = len(csi), HEADER.itemsize + 4 * channel.tone_count
-    headers = np.zeros(count, HEADER)
-    headers["magic"] = MAGIC
-    headers["ends_with_mac"] = np.asarray(mac, np.uint64) | np.asarray(frame_control, np.uint64) << 48
-    headers["rssi"] = np.rint(np.nan_to_num(np.asarray(rssi_dbm, np.float64))).clip(-128, 0)
-    headers["sequence_control"] = np.asarray(sequence, np.int64) % 4096 << 4
-    headers["chain_high" if chip == "4366c0" else "chain_low"] = core
-    headers["chanspec"] = channel.chanspec
-    headers["chip"] = CHIPS[chip].code
-    words = np.ascontiguousarray(pack(np.fft.ifftshift(csi, axes=1), CHIPS[chip]))
-    payloads = np.hstack([headers.view(np.uint8).reshape(count, HEADER.itemsize), words.view(np.uint8)])
-    if payloads.shape[1] != length:
-        raise ValueError(f"channel {channel} has {channel.tone_count} tones, not {csi.shape[1]}")
-    start = np.arange(count) * length
-    return Packets(payloads.tobytes(), start, np.full(count, length), np.full(count, time_s, np.float64), headers)

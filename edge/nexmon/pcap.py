@@ -1,4 +1,4 @@
-"""Classic pcap and pcapng, parsed as the bytes come; and classic pcap written."""
+"""Classic pcap and pcapng, parsed as the bytes come."""
 
 import struct
 from collections.abc import Callable, Iterator
@@ -12,10 +12,7 @@ from edge.nexmon.rows import Bytes, gather, record
 CSI_PORT = 5500
 # Larger than any record that tcpdump writes, and so the most that a damaged length makes us hold.
 MAX_RECORD_BYTES = 1 << 19
-PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1)
-# Where the IP header starts in a record that `pcap_records` wrote.
-WRITTEN_IP_OFFSET = 16 + 14
-
+_FILE_HEADER_BYTES = 24
 _PCAP_FORMS = {
     b"\xd4\xc3\xb2\xa1": ("<", 1e-6),
     b"\xa1\xb2\xc3\xd4": (">", 1e-6),
@@ -72,13 +69,13 @@ class PcapParser:
             return self._parse_blocks(buffer)
         if len(buffer) >= 4 and bytes(buffer[:4]) not in _PCAP_FORMS:
             raise NotACaptureError("this is not a pcap or pcapng capture")
-        if len(buffer) < len(PCAP_HEADER):
+        if len(buffer) < _FILE_HEADER_BYTES:
             return 0, NO_PACKETS
         self._order, tick_s = _PCAP_FORMS[bytes(buffer[:4])]
         link_type = struct.unpack_from(f"{self._order}I", buffer, 20)[0] & 0xFFFF
         self._interfaces = [(_LINK_BYTES.get(link_type), tick_s)]
         self._parse = self._parse_records
-        return self._parse_records(buffer, len(PCAP_HEADER))
+        return self._parse_records(buffer, _FILE_HEADER_BYTES)
 
     def _parse_records(self, buffer: Bytes, position: int = 0) -> tuple[int, Packets]:
         bounds = record_bounds(buffer, position, len(buffer), self._order)
@@ -161,32 +158,3 @@ def find_csi(buffer: Bytes, ip_start: Ints, end: Ints, time_s: Floats) -> Packet
     if np.count_nonzero(keep) < len(keep):
         start, length, time_s = start[keep], length[keep], time_s[keep]
     return Packets.find(buffer, start, length, time_s)
-
-
-def _frame_header(length: int) -> bytes:
-    """A record's sizes, and the Ethernet, IP and UDP headers that the firmware puts before a payload."""
-    addresses = bytes([10] * 4 + [255] * 4)
-    checksum = -(0x4500 + length + 28 + 0x0111 + 0x1414) % 0xFFFF
-    return (
-        struct.pack("<II", length + 42, length + 42)
-        + b"\xff\xff\xff\xff\xff\xffNEXMON\x08\x00"
-        + struct.pack(">HHIBBH8s", 0x4500, length + 28, 0, 1, 17, checksum, addresses)
-        + struct.pack(">4H", CSI_PORT, CSI_PORT, length + 8, 0)
-    )
-
-
-def pcap_records(packets: Packets) -> bytes:
-    """The rows as records to put after `PCAP_HEADER`. Payloads are unchanged; times must be Unix times."""
-    lengths, buffer = packets.length.tolist(), memoryview(packets.buffer)
-    frame_headers = {length: _frame_header(length) for length in set(lengths)}
-    seconds, microseconds = np.divmod(np.rint(packets.time_s.clip(0, 2**32 - 1) * 1e6).astype(np.int64), 1_000_000)
-    stamps = (microseconds << 32 | seconds).astype("<i8").view("V8").tolist()
-    pieces: list[bytes | memoryview] = []
-    for stamp, start, length in zip(stamps, packets.start.tolist(), lengths, strict=True):
-        pieces += stamp, frame_headers[length], buffer[start : start + length]
-    return b"".join(pieces)
-
-
-def write_pcap(packets: Packets) -> bytes:
-    """A whole classic pcap file."""
-    return PCAP_HEADER + pcap_records(packets)

@@ -11,9 +11,10 @@ import tomlkit
 from edge.box import Box
 from edge.capture.commands import script_line
 from edge.errors import UserError
-from edge.settings import Settings, read_toml_text, validate_settings
+from edge.settings import Settings, validate_settings
 from edge.site import load_site
 from edge.site.settings import SITE_FILE
+from edge.text import read_toml_text
 
 FIRMWARE = {"router": ("dhd.ko", "nexutil", "tcpdump"), "pi": ("brcmfmac43455-sdio.bin", "nexutil")}
 _HOST = re.compile(r"(?P<user>\w[\w.-]*)@(?:\[(?P<ipv6>[^]]+)\]|(?P<name>\w[\w.-]*))(?::(?P<port>[0-9]+))?")

@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge.errors import UserError
-from edge.nexmon import PCAP_HEADER, Channel, format_mac, parse_mac, pcap_records, read_frames, read_packets
+from edge.nexmon import PCAP_HEADER, Channel, format_mac, pcap_records, read_frames, read_packets
 from edge.nexmon.census import Census
 from edge.settings import validate_settings
+from edge.site.given import ANCHOR_NAME, as_address, device_name, given_transmitters
 from edge.site.layouts import sort_captures
+from edge.site.motion import MotionWatch
 from edge.site.names import match_key, natural_order
 from edge.site.points import POINTS_FILE, PointRow, points_csv, read_points
 from edge.site.settings import SITE_FILE, Site, site_toml
 from edge.site.survey import SurveyNotes, write_notes
-from edge.site.transmitters import MotionWatch, Transmitter, list_transmitters, propose_anchor
+from edge.site.transmitters import Transmitter, list_transmitters, propose_anchor
 
 FIRST_ROUND = "round1"
-ANCHOR_NAME = "access-point"
-UNNAMED_DEVICE = "phone"
 _MAX_TRANSMITTERS = 1000
 # The carried device is heard at nearly every point, and sends this many times as much as any other that moves.
 _MIN_SHARE_OF_POINTS = 0.8
@@ -56,8 +56,7 @@ def draft_site(
     rows = read_points(table)
     captures = sort_captures(captures_folder, (row.name for row in rows))
     receivers = sorted({receiver for files in captures.values() for receiver in files}, key=natural_order)
-    given = given_devices(devices)
-    anchor_mac = None if anchor is None or anchor.lower() == "none" else given_address("--anchor", anchor)
+    given, anchor_mac = given_transmitters(devices, anchor)
 
     heard = _listen(captures)
     rows, macs = _assign_devices(rows, heard, given, anchor_mac, table)
@@ -101,17 +100,6 @@ def _listen(captures: Captures) -> _Hearing:
     return _Hearing(channel, list_transmitters([each for each in censuses if each.tallies], motion.still), frames)
 
 
-def given_devices(options: Sequence[str]) -> dict[str, int]:
-    """The addresses by name in `--device` options."""
-    given = {}
-    for number, option in enumerate(options, 1):
-        name, _, address = option.rpartition("=")
-        given[name.strip() or _device_name(number, len(options))] = given_address("--device", address)
-    if len(given) < len(options):
-        raise UserError("--device", "two devices have the same name", "Name each, as in --device tag=ADDRESS.")
-    return given
-
-
 def _assign_devices(
     rows: list[PointRow], heard: _Hearing, given: dict[str, int], anchor_mac: int | None, table: Path
 ) -> tuple[list[PointRow], dict[str, int]]:
@@ -123,12 +111,12 @@ def _assign_devices(
     for key, group in sorted(groups.items(), key=lambda item: not item[0]):  # those without a device come last
         written, points = group[0].device, [row.name for row in group]
         choices = [mac for name, mac in macs.items() if key in ("", match_key(name))]
-        if written and not choices and (address := _as_address(written)) is not None:
+        if written and not choices and (address := as_address(written)) is not None:
             choices, written = [address], None
         choices = choices or _carried(points, heard, anchor_mac, several=not written)
         for mac in choices:
             if mac not in macs.values():
-                unnamed = _device_name(len(macs) + 1, max(len(choices), len(groups)))
+                unnamed = device_name(len(macs) + 1, max(len(choices), len(groups)))
                 macs[written or unnamed] = mac
         for point in points:
             mac = max(choices, key=heard.frames[point].__getitem__)
@@ -178,23 +166,6 @@ def _write(out: Path, site: Site, rows: list[PointRow], captures: Captures, rece
         survey.parent.rename(out / "rounds")
     with (out / SITE_FILE).open("x", encoding="utf-8") as file:
         file.write(site_toml(site))
-
-
-def _device_name(number: int, count: int) -> str:
-    return UNNAMED_DEVICE if count == 1 and number == 1 else f"{UNNAMED_DEVICE}{number}"
-
-
-def _as_address(text: str) -> int | None:
-    try:
-        return parse_mac(text.strip())
-    except ValueError:
-        return None
-
-
-def given_address(option: str, text: str) -> int:
-    if (mac := _as_address(text)) is None:
-        raise UserError(option, f"{text!r} is not an address", "Write it as 02:00:00:00:00:01.")
-    return mac
 
 
 def _list(heard: _Hearing) -> str:

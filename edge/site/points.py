@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from edge.site.tables import Row, as_text, read_table
 POINTS_FILE = "points.csv"
 _ENOUGH_FOR_A_SPACING = 6
 _MAX_SPACING_M = 30
+_MAX_TRUTH_BYTES = 200 << 20  # a day at 50 rows a second
 _MAX_CAPTURE_TIME_S = 2**32  # pcap stamps have 32 bits of seconds
 
 
@@ -33,11 +35,12 @@ class PointRow:
 def read_points(path: Path, *, need_coordinates: bool = True) -> list[PointRow]:
     """The points of a table, in its order. Unless coordinates are needed, a row or the file may leave them out."""
     required = ("point", "x", "y") if need_coordinates else ("point",)
-    rows = read_table(path, required, [name for name in ("x", "y", "z", "device") if name not in required])
+    optional = [name for name in ("x", "y", "z", "device") if name not in required]
+    rows = list(islice(read_table(path, required, optional), MAX_POINTS + 1))
     if not rows:
         raise UserError(path, "the table has no points", "Add a row for each point.")
     if len(rows) > MAX_POINTS:
-        raise UserError(path, f"{len(rows)} points are past the limit of {MAX_POINTS} a round", "Use a wider grid.")
+        raise UserError(path, f"the table is past the limit of {MAX_POINTS} points a round", "Use a wider grid.")
     _check_unique(rows, "point")
     points = [_point(row, need_coordinates) for row in rows]
     places = [point.xy_m for point in points if point.xy_m]
@@ -69,7 +72,9 @@ def points_csv(points: Iterable[PointRow]) -> str:
 def read_markers(path: Path) -> tuple[Floats, Floats]:
     """The markers' places in the site's frame [m] and in the scan's, each (markers, 3)."""
     columns = ("x", "y", "z", "scan_x", "scan_y", "scan_z")
-    rows = read_table(path, columns, ["marker"])
+    rows = list(islice(read_table(path, columns, ["marker"]), MAX_POINTS + 1))
+    if len(rows) > MAX_POINTS:
+        raise UserError(path, f"the table is past the limit of {MAX_POINTS} markers", "Four good ones are enough.")
     if len(rows) < 3:
         raise UserError(path, f"there are {len(rows)} markers", "Give at least three that are not on one line.")
     _check_unique(rows, "marker")
@@ -80,11 +85,8 @@ def read_markers(path: Path) -> tuple[Floats, Floats]:
 
 def read_truth(path: Path) -> Floats:
     """(rows, 3): time [s], x and y [m], in order of time."""
-    rows = read_table(path, ("time", "x", "y"))
-    if not rows:
-        raise UserError(path, "the table has no rows", "Add the times and places, or delete the file.")
     places: dict[float, tuple[float, float]] = {}
-    for row in rows:
+    for row in read_table(path, ("time", "x", "y"), max_bytes=_MAX_TRUTH_BYTES):
         place = row.number("x"), row.number("y")
         if (time_s := row.number("time")) > _MAX_CAPTURE_TIME_S:
             raise row.error(f"time {row.text('time')} looks like milliseconds or finer", "Give times in seconds.")
@@ -93,6 +95,8 @@ def read_truth(path: Path) -> Floats:
                 f"time {row.text('time')} is given twice, with different places",
                 "If a spreadsheet rounded the times, format that column as numbers with decimals and save it again.",
             )
+    if not places:
+        raise UserError(path, "the table has no rows", "Add the times and places, or delete the file.")
     check_places(path, list(places.values()))
     return np.array([(time_s, *places[time_s]) for time_s in sorted(places)])
 

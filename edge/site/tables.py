@@ -1,23 +1,23 @@
 """The one CSV reader: tables as people type them and spreadsheets save them."""
 
 import csv
-import io
 import logging
 import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from edge.errors import UserError
-from edge.settings import read_text
+from edge.text import read_text
 
 log = logging.getLogger(__name__)
 
 _DELIMITERS = "\t;,| "
 _MAX_TITLE_LINES = 50
-_MAX_BYTES = 200 << 20  # a day of truth at 50 rows a second
+_MAX_BYTES = 32 << 20  # a spreadsheet may add a million empty rows
 _SYNONYMS = {"name": ("point", "marker"), "id": ("point", "marker"), "timestamp": ("time",), "t": ("time",)}
 _OWN_UNITS = ("m", "metre", "metres", "meter", "meters", "s", "sec", "seconds")
 _OTHER_UNITS = ("cm", "mm", "km", "ft", "feet", "in", "inch", "inches", "px", "ms", "us", "ns", "min")
@@ -61,7 +61,9 @@ def as_text(name: str) -> str:
     return f"'{name}" if name.startswith(tuple("=+-@#`'")) or _SUMMARY.fullmatch(name) else name
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), max_bytes: int = _MAX_BYTES
+) -> Iterator[Row]:
     """The rows under the header, which is the first line that names every required column.
 
     The delimiter is the one that makes such a header. Titles, empty rows, remarks and other columns are left out.
@@ -69,20 +71,22 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     columns = ",".join(required)
     if not path.is_file():
         raise UserError(path, "there is no such file", f"Write it as CSV with the columns {columns}.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise UserError(path, f"the file is past the limit of {_MAX_BYTES >> 20} MB for a table", "Check its name.")
-    text = read_text(path)
-    lines = text.split("\n", _MAX_TITLE_LINES)
+    text = read_text(path, max_bytes)
     wanted = [*required, *optional]
-    for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
+    for index, line in enumerate(islice(_lines(text), _MAX_TITLE_LINES)):
         headers = {delimiter: _header(line, delimiter, wanted) for delimiter in _DELIMITERS}
         # Where one column is enough, several delimiters may do: take the one that finds the most.
         delimiter = max(headers, key=lambda d: (len(set(wanted) & {name for name, _ in headers[d]}), d in line.strip()))
         if set(required) <= {name for name, _ in headers[delimiter]}:
             _check_header(f"{path}, line {index + 1}", headers[delimiter], wanted)
             names = [name for name, _ in headers[delimiter]]
-            return list(_rows(path, "\n".join(lines[index:]), index, delimiter, names, wanted))
+            return _rows(path, text, index, delimiter, names, wanted)
     raise UserError(path, f"no line names the columns {', '.join(required)}", f"Start the table with: {columns}")
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, so that a table with too many rows is refused before they are all split."""
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
 def _header(line: str, delimiter: str, wanted: Sequence[str]) -> list[tuple[str, str]]:
@@ -114,7 +118,8 @@ def _check_header(where: str, header: list[tuple[str, str]], wanted: Sequence[st
 def _rows(
     path: Path, text: str, skipped: int, delimiter: str, names: list[str], wanted: Sequence[str]
 ) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(islice(_lines(text), skipped, None), delimiter=delimiter, skipinitialspace=True)
+    quotes = text.count('"') - "".join(islice(_lines(text), skipped)).count('"')
     try:
         header = [cell.strip() for cell in next(reader)]
         for written in reader:
@@ -128,7 +133,7 @@ def _rows(
                     f"this row has {len(cells)} cells, and the header {len(names)}",
                     "Name every column. With decimal commas, separate the cells by semicolons.",
                 )
-            if any("\n" in cell for cell in cells) and text.count('"') % 2:
+            if quotes % 2 and any("\n" in cell for cell in cells):
                 raise row.error("a quotation mark before here is never closed", "Close or delete it.")
             if _SUMMARY.fullmatch(cells[0]):
                 log.warning("%s, line %d: left out the row %r, as a spreadsheet's summary", path, row.line, cells[0])

@@ -7,7 +7,7 @@ from edge.capture.status import Transmitter
 from edge.errors import UserError
 from edge.nexmon import format_mac
 from edge.site import Site
-from edge.site.draft import given_address
+from edge.site.given import given_address
 
 
 def print_transmitters(heard: Sequence[Transmitter], site: Site) -> None:

@@ -10,7 +10,7 @@ from edge.model.state import State
 from edge.nexmon import format_mac
 from edge.settings import validate_settings
 from edge.site import Site, edit_site, load_site, site_toml
-from edge.site.draft import ANCHOR_NAME, UNNAMED_DEVICE, given_address, given_devices
+from edge.site.given import ANCHOR_NAME, UNNAMED_DEVICE
 from edge.site.grid import grid_points, rectangle
 from edge.site.settings import Corners
 from edge.survey.choosing import ask_which, print_transmitters, strongest_access_point
@@ -65,12 +65,6 @@ def lay_out_floor(state: State, outline_m: Corners | None, spacing_m: float | No
         print(f"Wrote {len(points)} points to {state.folder / GRID_FILE}. Take out those where nobody can stand.")
     elif not site.outline_m:
         print("For a grid of points, give --size WIDTHxDEPTH, or `outline_m` in site.toml, and run this again.")
-
-
-def given_transmitters(devices: Sequence[str], anchor: str | None) -> tuple[dict[str, int], int | None]:
-    """The addresses in --device and --anchor."""
-    named = anchor is not None and anchor.lower() != "none"
-    return given_devices(devices), given_address("--anchor", anchor or "") if named else None
 
 
 def meet_transmitters(state: State, devices: dict[str, int], anchor: int | None, propose: bool, seconds: float) -> None:

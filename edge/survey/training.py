@@ -3,16 +3,16 @@
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
-from edge.errors import UserError, missing_extra
+from edge.errors import Refusal, UserError
+from edge.extras import has_extra, missing_extra
 from edge.model.state import State
 from edge.site import list_rounds
 
 
 def has_trainer() -> bool:
-    return _trainer() is not None and all(find_spec(package) for package in ("torch", "onnx", "onnxscript"))
+    return _trainer() is not None and has_extra("trainer")
 
 
 def train_and_install(state: State) -> str:
@@ -36,14 +36,11 @@ def _run(*arguments: object) -> None:
     """Its progress is passed on as it comes, and its refusal becomes ours."""
     # Positions come first.
     line = ["nice", str(_trainer()), *map(str, arguments)]
-    refusal: list[str] = []
+    refusal = Refusal(f"trainer {arguments[0]}")
     result = sys.stderr if arguments[0] == "train" else subprocess.DEVNULL
     with subprocess.Popen(line, stdout=result, stderr=subprocess.PIPE, text=True) as process:
         for said in process.stderr or ():
-            if refusal or said.startswith("error: "):
-                refusal.append(said.removeprefix("error: ").strip())
-            else:
+            if not refusal.takes(said):
                 sys.stderr.write(said)
     if process.returncode:
-        cause, *fix = refusal or [f"it ended with code {process.returncode}", "Check the free memory and disk space."]
-        raise UserError(f"trainer {arguments[0]}", cause.rstrip("."), " ".join(fix))
+        raise refusal.error(process.returncode)

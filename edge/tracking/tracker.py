@@ -6,8 +6,8 @@ import numpy as np
 
 from edge.arrays import Bools
 from edge.model.floor import Estimates
-from edge.model.locate import Rater
 from edge.model.model import Alignment, Evidence, Model
+from edge.model.quality import Rater
 from edge.nexmon import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.filter import Filter

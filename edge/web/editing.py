@@ -14,7 +14,7 @@ from edge.live.handle import Live
 from edge.nexmon import format_mac
 from edge.settings import Settings
 from edge.site import edit_site
-from edge.site.draft import given_address
+from edge.site.given import given_address
 from edge.site.settings import Corners, Label, Name
 from edge.survey import enrol, unenrol
 from edge.survey.enrol import Table, subtable, written_key

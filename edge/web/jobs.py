@@ -15,7 +15,7 @@ from typing import Literal
 
 from aiohttp import web
 
-from edge.errors import UserError
+from edge.errors import Refusal, UserError
 from edge.model.state import State
 from edge.settings import Settings
 from edge.survey.planning import survey_folder
@@ -109,13 +109,10 @@ async def _command(job: Job, *arguments: str) -> str:
         *_EDGE, job.kind, *arguments, stdin=nothing, stdout=pipe, stderr=pipe, process_group=0
     )
     assert process.stdout and process.stderr
-    refusal: list[str] = []
+    refusal = Refusal(f"edge {job.kind}")
     try:
         async for line in process.stderr:
-            said = line.decode(errors="replace").strip()
-            if refusal or said.startswith("error: "):
-                refusal.append(said.removeprefix("error: "))
-            else:
+            if not refusal.takes(said := line.decode(errors="replace").strip()):
                 job.progress = said
         printed = await process.stdout.read()
     except asyncio.CancelledError:
@@ -125,6 +122,5 @@ async def _command(job: Job, *arguments: str) -> str:
     finally:
         await process.wait()
     if process.returncode:
-        cause, *fix = refusal or [f"it ended with code {process.returncode}", f"Run `edge {job.kind}` to see why."]
-        raise UserError(f"edge {job.kind}", cause.rstrip("."), " ".join(fix))
+        raise refusal.error(process.returncode)
     return printed.decode()

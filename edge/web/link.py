@@ -12,7 +12,7 @@ import socket
 from edge.box import WebSettings
 from edge.errors import UserError
 from edge.model.state import State
-from edge.settings import read_text
+from edge.text import read_text
 
 TOKEN_FILE = "web-token"
 _SIOCGIFADDR = 0x8915

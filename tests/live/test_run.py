@@ -93,7 +93,8 @@ def test_thinning_keeps_whole_frames_the_same_at_each_receiver_and_all_of_a_quie
     for tick in range(1010):
         for delay_s, counts in kept.items():
             late = traffic.stamped(traffic.time_s + delay_s)
-            batch = thinner.thinned(late.where((late.time_s * 100).astype(int) == tick), 0.5, 6.0)
+            batch = late.where((late.time_s * 100).astype(int) == tick)
+            batch = batch.where(thinner.let_through(batch, 0.5, 6.0))
             counts.update(zip(batch.mac.tolist(), batch.sequence.tolist(), strict=True))
     assert kept[0.0] == kept[0.006]
     assert set(kept[0.0].values()) == {4}

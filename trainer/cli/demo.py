@@ -1,20 +1,18 @@
 """`trainer demo`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from edge.errors import missing_extra
+from edge.extras import require_extra
 
 
 def demo(
     site: Annotated[Path | None, typer.Argument(help="Your own site, instead of a simulated one.")] = None,
 ) -> None:
     """Train, export, adapt and replay through a broker on loopback, in a temporary folder."""
-    if not all(find_spec(package) for package in ("torch", "onnxscript", "amqtt")):
-        raise missing_extra("trainer demo", "demo")
+    require_extra("trainer demo", "demo")
     from tempfile import TemporaryDirectory
 
     from trainer.demo.tour import tour

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from edge.cli.options import JsonOption
-from trainer.cli.train import DeviceOption, ScanOption, given, listed, require_trainer
+from edge.extras import require_extra
+from trainer.cli.options import DeviceOption, ScanOption, given, listed
 
 _METHODS = (
     "all, or some of centre, centroid, ri, knn, knn-tuned, transloc, confi, metaloc, noenv, nodiff, envcoloc, "
@@ -47,7 +48,7 @@ def evaluate(
 
     The paper's: trainer evaluate my-site --out tables --methods all --protocol both --support 1,5,10,30 --queries 20
     """
-    require_trainer("trainer evaluate")
+    require_extra("trainer evaluate", "trainer")
     import json
 
     from trainer import api

@@ -1,31 +1,14 @@
 """`trainer train` and `trainer export`."""
 
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from edge.errors import missing_extra
+from edge.extras import require_extra
+from trainer.cli.options import DeviceOption, ScanOption, given, listed
 
-DeviceOption = Annotated[str, typer.Option(help="cpu, cuda or cuda:N. auto takes a GPU if there is one.")]
-ScanOption = Annotated[bool, typer.Option(help="Use the rounds' scans.")]
 _OWN = "the recipe's"
-
-
-def listed(text: str) -> list[str]:
-    """The items of an option that are separated by commas."""
-    return [item.strip() for item in text.split(",") if item.strip()]
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """The options that the user gave."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def require_trainer(command: str) -> None:
-    if not all(find_spec(package) for package in ("torch", "onnx", "onnxscript")):
-        raise missing_extra(command, "trainer")
 
 
 def train(
@@ -52,7 +35,7 @@ def train(
 
     On two GPUs: torchrun --nproc-per-node 2 --no-python trainer train my-site --out my-model
     """
-    require_trainer("trainer train")
+    require_extra("trainer train", "trainer")
     from trainer import api
     from trainer.meta.devices import launched
 
@@ -72,7 +55,7 @@ def export(
     support: Annotated[Path | None, typer.Option(help="A points.csv of the support points, if known.")] = None,
 ) -> None:
     """Make the bundle for an edge box, and suggest where to take its support points."""
-    require_trainer("trainer export")
+    require_extra("trainer export", "trainer")
     import logging
 
     from edge.site import points_csv

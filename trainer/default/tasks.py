@@ -11,6 +11,7 @@ from trainer.default.basis import SHADOWS, descriptors, shadows, with_shadows
 from trainer.default.changes import Obstacle, obstructed, regained
 from trainer.default.radio_map import LEAST_SAMPLES, MOST_SAMPLES, Radio, Samples, fit_map
 from trainer.meta import Batch, Task
+from trainer.rounds import deal_places
 
 FULL_SUPPORT = 10
 _FOLDS_OF_ONE_ROUND, _FOLDS_OF_SEVERAL = 6, 4
@@ -57,8 +58,7 @@ class Tasks:
         # A round of a few support points cannot stand in for the others.
         rounds = rounds[np.bincount(samples.rounds)[rounds] >= LEAST_SAMPLES]
         count = _FOLDS_OF_SEVERAL if len(rounds) > 1 else _FOLDS_OF_ONE_ROUND
-        place = np.unique(samples.xy_m.round(1), axis=0, return_inverse=True)[1]
-        part = (rng.permutation(place.max() + 1) % count)[place]
+        part = deal_places(samples.xy_m, count, rng)
         tried = [int(rounds[-1 - fold % len(rounds)]) if len(rounds) > 1 else None for fold in range(count)]
         folds = (self._fold(part == fold, tried[fold], rng) for fold in range(count))
         self.folds = [fold for fold in folds if fold is not None]

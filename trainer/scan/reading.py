@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.arrays import Array, Ints
-from edge.errors import UserError, missing_extra
+from edge.errors import UserError
+from edge.extras import missing_extra
 from trainer.scan.cloud import MAX_SCAN_POINTS, Cloud, TooManyPointsError, check_count
 from trainer.scan.library_formats import read_e57, read_las, read_pcd
 from trainer.scan.ply import read_ply

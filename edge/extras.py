@@ -1,0 +1,24 @@
+"""The optional parts of the installation."""
+
+from importlib.util import find_spec
+
+from edge.errors import UserError
+
+_TRAINER = ("torch", "onnx", "onnxscript")
+_PACKAGES = {"torch": ("torch",), "trainer": _TRAINER, "demo": (*_TRAINER, "amqtt")}
+
+
+def has_extra(extra: str) -> bool:
+    return all(map(find_spec, _PACKAGES[extra]))
+
+
+def require_extra(needed_by: str, extra: str) -> None:
+    if not has_extra(extra):
+        raise missing_extra(needed_by, extra)
+
+
+def missing_extra(needed_by: str, extra: str) -> UserError:
+    """The error for a feature whose optional packages are not installed."""
+    torch = "torch==2.13.0 " if "torch" in _PACKAGES.get(extra, ()) else ""
+    fix = f'In the project\'s folder, run: pip install {torch}".[{extra}]"'
+    return UserError(needed_by, f"this needs the `{extra}` extra, which is not installed", fix)
