@@ -5,8 +5,6 @@ import threading
 import time
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from edge.box import BOX_FILE, Box, load_box
 from edge.capture.status import Problem
 from edge.errors import UserError
@@ -112,10 +110,7 @@ class Reloader:
         try:
             model = self._state.model(entry)
             # A model prepares each view when it is first used, which would hold up positions.
-            for view in range(len(model.usable)):
-                features = np.full((1, *model.usable.shape, model.extractor.size), np.nan, np.float32)
-                features[:, view] = 0
-                model.weigh(features)
+            model.weigh(model.trial_features())
         except (UserError, OSError):
             raise
         except Exception as error:  # such as ONNX Runtime's, or a lack of memory: the service must outlive them

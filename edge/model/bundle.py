@@ -21,6 +21,8 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 GRAPHS = ("prepare", "locate", "step")
 STEP_POINTS = 16  # the `step` graph takes this many support points at a time
+MAX_BYTES = 1 << 30  # the largest site's bundle is under a quarter of this
+_MAX_MANIFEST_BYTES = 16 << 20
 
 Core = Annotated[int, Field(ge=0, le=3)]
 Place = tuple[float, float]
@@ -35,8 +37,8 @@ class ViewSpec(Settings):
     """
 
     usable: tuple[bool, ...]
-    radius_scale: PositiveFloat = 1.0
-    usual_misfit: tuple[tuple[float, ...], ...] = ()
+    radius_scale: Annotated[float, Field(gt=0, lt=1e6)] = 1.0
+    usual_misfit: tuple[tuple[PositiveFloat, ...], ...] = ()
 
 
 class Spec(Settings):
@@ -66,7 +68,7 @@ class Spec(Settings):
     held_out_error_m: float
     centre_error_m: float
     suggested_m: tuple[Place, ...] = ()
-    offset_points_m: tuple[tuple[Place, ...], ...] = ()
+    offset_points_m: tuple[Annotated[tuple[Place, ...], Field(min_length=1)], ...] = ()
 
     @property
     def suggested_points(self) -> list[PointRow]:
@@ -76,6 +78,8 @@ class Spec(Settings):
     def _one_per_receiver(self) -> Self:
         if {len(self.cores), *(len(view.usable) for view in self.views)} != {len(self.site.receivers)}:
             raise ValueError("cores and views must list every receiver")
+        if any(len(view.usual_misfit) not in (0, len(self.cores)) for view in self.views):
+            raise ValueError("usual_misfit must list every receiver")
         return self
 
 
@@ -127,9 +131,12 @@ def read_bundle(path: Path | str) -> Bundle:
     """Read a bundle and verify its checksums. Its `name` is the start of its manifest's."""
     if not Path(path).is_file():
         raise UserError(path, "there is no such file", "Name the bundle that `trainer export` wrote.")
+    if (size := Path(path).stat().st_size) > MAX_BYTES:
+        cause = f"the file is past the limit of {MAX_BYTES >> 30} GB for a bundle"
+        raise UserError(path, cause, "Name the bundle that `trainer export` wrote.")
     with Path(path).open("rb") as file:
         try:
-            return _unpack(zipfile.ZipFile(file), path)
+            return _unpack(_bounded(zipfile.ZipFile(file), size), path)
         except (zipfile.BadZipFile, ValueError, LookupError, TypeError, OSError, EOFError, RuntimeError) as error:
             raise damaged(path, error) from error
 
@@ -148,13 +155,13 @@ def check_format(path: Path | str, found: object, known: int) -> None:
 
 
 def _unpack(archive: zipfile.ZipFile, path: Path | str) -> Bundle:
-    text = _stored(archive, MANIFEST)
+    text = archive.read(MANIFEST)
     table = json.loads(text)
     check_format(path, table["format"], FORMAT)
     manifest = _Manifest.model_validate(table)
 
     def verified(name: str) -> bytes:
-        if hashlib.sha256(content := _stored(archive, name)).hexdigest() != manifest.sha256[name]:
+        if hashlib.sha256(content := archive.read(name)).hexdigest() != manifest.sha256[name]:
             raise ValueError(f"the checksum of {name} is wrong")
         return content
 
@@ -166,8 +173,13 @@ def _unpack(archive: zipfile.ZipFile, path: Path | str) -> Bundle:
     return Bundle(manifest.spec, arrays, graphs, hashlib.sha256(text).hexdigest()[:8])
 
 
-def _stored(archive: zipfile.ZipFile, name: str) -> bytes:
-    """Only uncompressed members are read, so that no member takes more memory than the file is long."""
-    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
-        raise ValueError(f"{name} is compressed")
-    return archive.read(name)
+def _bounded(archive: zipfile.ZipFile, file_bytes: int) -> zipfile.ZipFile:
+    """The archive, if all its members together take no more memory than the file is long."""
+    members = archive.infolist()
+    if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+        raise ValueError("it is compressed")
+    if sum(max(member.file_size, member.compress_size) for member in members) > file_bytes:
+        raise ValueError("its members are longer than the file")
+    if archive.getinfo(MANIFEST).file_size > _MAX_MANIFEST_BYTES:
+        raise ValueError(f"its manifest is past the limit of {_MAX_MANIFEST_BYTES >> 20} MB")
+    return archive

@@ -93,7 +93,7 @@ def _distances_m(terms: Floats, x: float, y: float) -> Floats:
 
 
 def normalized(logits: Floats) -> Floats:
-    """Probabilities (n, cells) from their logarithms, known up to a constant."""
-    heat: Floats = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), _LEAST_LOG))
+    """Probabilities (n, cells) from their logarithms, known up to a constant. A row with NaN is flat."""
+    heat: Floats = np.exp(np.fmax(logits - logits.max(axis=1, keepdims=True), _LEAST_LOG))
     heat /= heat.sum(axis=1, keepdims=True)
     return heat

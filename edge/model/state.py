@@ -22,8 +22,9 @@ from edge.arrays import Array
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.fingerprint.anchor import Anchors
-from edge.model.bundle import check_format, damaged, read_bundle
+from edge.model.bundle import check_format
 from edge.model.model import Alignment, Model
+from edge.model.opening import open_model
 from edge.model.runtime import RuntimeName
 from edge.settings import Settings
 from edge.site import Site, load_site, site_toml
@@ -94,7 +95,7 @@ class State:
 
     def base_model(self, entry: Entry, runtime: RuntimeName = "onnx") -> Model:
         """An entry's bundle as it came."""
-        return _opened(self._bundle_path(entry), runtime)
+        return open_model(self._bundle_path(entry), runtime)
 
     def model(self, entry: Entry | None = None, runtime: RuntimeName = "onnx") -> Model:
         """The active model, or another that is kept, with the receivers' phases as the locator last knew them."""
@@ -113,7 +114,7 @@ class State:
 
     def install(self, path: Path | str) -> tuple[Entry, Entry | None]:
         """Verify a bundle and make it the active model. Returns it, and the model that it supersedes."""
-        model = _opened(Path(path), "onnx", trial=True)
+        model = open_model(Path(path), "onnx", trial=True)
         entry = Entry(bundle=model.name)
         with self.lock():
             history = self.history()
@@ -184,22 +185,6 @@ class State:
 
     def _adaptation_path(self, entry: Entry) -> Path:
         return self.folder / "adaptations" / f"{entry.adaptation}.npz"
-
-
-def _opened(path: Path, runtime: RuntimeName, *, trial: bool = False) -> Model:
-    bundle = read_bundle(path)
-    try:
-        model = Model(bundle, runtime)
-        if trial:
-            for view in range(len(model.parameters)):
-                features = np.full((1, *model.usable.shape, model.extractor.size), np.nan, np.float32)
-                features[:, view] = 0
-                model.adapted(model.descend(model.parameters, features, model.floor.cells_m[:1])).weigh(features)
-    except UserError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors have no other base class
-        raise damaged(path, error) from error
-    return model
 
 
 def _check_same_site(path: Path | str, trained: Site, own: Site, site_file: Path) -> None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edge.arrays import Bools, Floats
+from edge.arrays import Bools, Floats, Ints
 from edge.model.floor import normalized
 from edge.model.model import Model
 
@@ -31,10 +31,12 @@ class Filter:
         self._averaged, self._time_s = [0] * devices, [-math.inf] * devices
         grid_m = floor.cells_m[: floor.inside]
         place = np.rint((grid_m - grid_m.min(axis=0)) / floor.cell_m).astype(np.intp)
-        self._shape = tuple(place.max(axis=0) + 1)
-        self._place = np.ravel_multi_index(tuple(place.T), self._shape)
+        # Empty rows and columns are left out, so that two rooms far apart cost no more than side by side.
+        lines, index = zip(*(np.unique(axis, return_inverse=True) for axis in place.T), strict=True)
+        self._shape = tuple(map(len, lines))
+        self._place = np.ravel_multi_index(index, self._shape)
         steps = _SHORTEST_STEP_M / floor.cell_m * 2 ** (np.arange(_STEP_LEVELS) / 2)
-        self._blurs = list(zip(*(_blurs(size, steps) for size in self._shape), strict=True))
+        self._blurs = [[_blur(axis, step) for axis in lines] for step in steps.tolist()]
         # Makes up for the part of the prior that is lost with the past.
         self._regained = (self._anywhere / self._anywhere.max()).clip(0.1) ** (1 - _PAST_POWER)
         self._regained[floor.inside :] /= 4  # the cells around the floor have no neighbours to spread to
@@ -77,9 +79,8 @@ class Filter:
         return walked
 
 
-def _blurs(size: int, steps: Floats) -> Floats:
-    """(steps, size, size) Gaussian blurs along one axis, of these widths in cells."""
-    apart = np.arange(size)[:, None] - np.arange(size)
-    weights = np.exp(-np.minimum((apart / np.maximum(steps, 0.5)[:, None, None]) ** 2 / 2, 25))
-    blurs: Floats = (weights / weights[:, size // 2].sum(axis=1)[:, None, None]).astype(np.float32)
-    return blurs
+def _blur(lines: Ints, step: float) -> Floats:
+    """(n, n): a Gaussian blur along one axis, over the grid's lines (n,). `step` is its width in cells."""
+    weights = np.exp(-np.minimum(((lines[:, None] - lines) / max(step, 0.5)) ** 2 / 2, 25))
+    blur: Floats = (weights / weights.sum(axis=1).max()).astype(np.float32)
+    return blur

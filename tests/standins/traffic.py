@@ -1,8 +1,10 @@
 """Made-up frames, for tests that need traffic but no room."""
 
+import struct
+
 import numpy as np
 
-from edge.nexmon import Channel, Packets, encode_packets, safe_tones
+from edge.nexmon import Channel, Packets, encode_packets, pcap_records, safe_tones
 
 CHANNEL = Channel.parse("157/80")
 
@@ -27,3 +29,16 @@ def mixed(*traffic):
     """Several transmitters' `Packets` in order of time."""
     packets = Packets.join(traffic)
     return packets[np.argsort(packets.time_s, kind="stable")]
+
+
+def pcapng(packets, order):
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        return struct.pack(f"{order}II", kind, len(body) + 12) + body + struct.pack(f"{order}I", len(body) + 12)
+
+    data = block(0x0A0D0D0A, struct.pack(f"{order}IHHq", 0x1A2B3C4D, 1, 0, -1))
+    data += block(1, struct.pack(f"{order}HHIHHB3xI", 1, 0, 0, 9, 1, 9, 0))
+    for row in range(len(packets)):
+        frame, stamp_ns = pcap_records(packets[[row]])[16:], round(packets.time_s[row] * 1e9)
+        data += block(6, struct.pack(f"{order}5I", 0, *divmod(stamp_ns, 2**32), len(frame), len(frame)) + frame)
+    return data

@@ -1,0 +1,23 @@
+"""Whatever the bytes, a parser gives sound results or its one kind of error."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.fuzz import targets
+from tests.standins.damage import damaged
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # absurd numbers overflow
+
+
+@pytest.mark.parametrize("target", [targets.capture, targets.message, targets.archive])
+@settings(max_examples=300)
+@given(data=st.data())
+def test_damaged_bytes(target, data):
+    target(data.draw(damaged(targets.SEEDS[target]()) | st.binary()))
+
+
+@settings(max_examples=100)
+@given(st.binary(min_size=8, max_size=16))
+def test_a_bundle_whose_checksums_hide_its_damage(edits):
+    targets.bundle(edits)
