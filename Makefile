@@ -19,7 +19,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 arm: $(VENV)/.dev
-	$(BIN)/python benchmarks/arm.py
+	$(BIN)/python -m benchmarks.arm
 
 # A marker file for each extra that is installed.
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml

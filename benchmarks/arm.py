@@ -1,6 +1,6 @@
 """Does the edge box's install fit a Raspberry Pi, and give the same positions there?
 
-Run `python benchmarks/arm.py` on x86-64 Debian with qemu-user-static, libc6-arm64-cross and micromamba. It installs the
+Run `make arm` on x86-64 Debian with qemu-user-static, libc6-arm64-cross and micromamba. It installs the
 locked base install from aarch64 wheels alone, and runs `edge adapt` and `edge locate` on a simulated site natively and
 under emulation. It fails past 170 MB or 1 cm. Emulation says nothing about a Pi's speed.
 """

@@ -1,6 +1,6 @@
 """Decoding speed: against csiread on large files, and the cost of the live path.
 
-Run `python benchmarks/decode.py`; `pip install csiread` adds the ratios. Times are CPU times, the best of five.
+Run `python -m benchmarks.decode`; `pip install csiread` adds the ratios. Times are CPU times, the best of five.
 """
 
 import argparse

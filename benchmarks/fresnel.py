@@ -8,30 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.sites import write_dense_scan
 from trainer.scan import load_scan
 from trainer.simulate import Simulation, random_points, room
-from trainer.simulate.floors import CEILING_M
-from trainer.simulate.scanner import ply_header, write_markers
-from trainer.simulate.scene import Faces
 
 SIZE_M = (12.0, 8.0)
-BATCH = 500_000
 
 
 def measure(points: int = 10_000_000, fill: str = "surfaces") -> dict[str, float]:
     """On a simulated room's surfaces, or, as the worst case, with points all through its air."""
     scene, rng = room(size_m=SIZE_M), np.random.default_rng(0)
-    faces = Faces.of(scene.boxes(2))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        with (folder / "scan.ply").open("wb") as file:
-            file.write(ply_header(points))
-            while (left := points - (file.tell() - len(ply_header(points))) // 16) > 0:
-                xyz, _, material = faces.sample(BATCH / float(faces.area_m2.sum()), rng)
-                if fill == "volume":
-                    xyz = rng.uniform(0, (*SIZE_M, CEILING_M), xyz.shape)
-                file.write(np.column_stack([xyz, material])[:left].astype("<f4").tobytes())
-        write_markers(folder, 4 * np.eye(3), 4 * np.eye(3))
+        write_dense_scan(folder, scene, points, fill)
         start = time.process_time()
         scan = load_scan(folder, Simulation(scene).site())
         results = {"points": points, "load_s": time.process_time() - start}

@@ -1,4 +1,4 @@
-"""The daemon under load, and over a day: python benchmarks/live.py STATE RECORDING
+"""The daemon under load, and over a day: python -m benchmarks.live STATE RECORDING
 
 STATE holds a model, and RECORDING a walk of its first device, such as those of `trainer simulate`. Neither is changed.
 The locator is a real `edge run`, held to one core. The frames' sender, Mosquitto and the subscriber share the others.

@@ -1,104 +1,120 @@
 """Times every command on simulated sites of growing size, with its peak memory.
 
-    python -m benchmarks.scale --work FOLDER [--sizes usual,frames,area,largest]
+    python -m benchmarks.scale --work FOLDER [--sizes usual,frames,largest]
 
-`largest` is the design's limit: 2,000 points, 32 receivers and 2,000 m². It needs 12 GB of disk.
+`benchmarks.speed` runs all sizes, and compares them. The sites stay in FOLDER for the next run.
 """
 
 import argparse
-import os
+import json
 import shutil
 import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.locator import position_ms
+from benchmarks.sites import Size, make_site
 from edge.model.state import State
-from edge.site import site_toml
-from trainer.simulate import Simulation, Transmitter, grid_points, random_points, room, walking, write_survey
+from tests.commands import command_line
 
-
-@dataclass(frozen=True)
-class Size:
-    floor_m: tuple[float, float]
-    points: int
-    receivers: int
-    frames: int
-
-
-SIZES = {
-    "usual": Size((12, 8.4), 90, 3, 100),
-    "frames": Size((12, 8.4), 90, 3, 1000),
-    "area": Size((38, 26.5), 90, 3, 100),
-    "largest": Size((50, 40), 2000, 32, 30),
+TENFOLD = {
+    "frames": Size(frames=10_000),
+    "devices": Size(devices=50),
+    "scan": Size(scan_points=50_000_000),
+    "area": Size(floor_m=(38, 26.5)),
 }
+SIZES = {
+    "usual": Size(),
+    **TENFOLD,
+    "limits": Size(devices=200, scan_points=100_000_000),
+    "largest": Size((50, 40), points=2000, receivers=32, frames=30),
+}
+# Linux counts a parent's memory in its child's peak, so a small process starts each command.
+_STARTER = """
+import os, subprocess, sys, time
+started_s = time.monotonic()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(status, time.monotonic() - started_s, usage.ru_maxrss * 1024 / 1e6)
+"""
 
 
-def make_site(size: Size, site: Path) -> None:
-    if (site / "site.toml").exists():
-        return
-    shutil.rmtree(site, ignore_errors=True)
-    scene, rng = room(7, size_m=size.floor_m, receivers=size.receivers), np.random.default_rng(7)
-    simulation = Simulation(scene, seed=7)
-    grid_m = grid_points(scene, 0.85 * np.sqrt(np.prod(size.floor_m) / size.points))
-    write_survey(site / "rounds/round1", simulation, rng.permutation(grid_m)[: size.points], size.frames, rng)
-    for name, count in (("support", 10), ("check", 40)):
-        write_survey(site / name, simulation, random_points(scene, count, rng), size.frames, rng)
-    simulation.record(site / "walk", [Transmitter(walking(scene.route_m))], 10)
-    (site / "site.toml").write_text(site_toml(simulation.site()))
+class Cost(NamedTuple):
+    """Of one command: wall time, peak memory, and the lines that it printed."""
+
+    seconds: float
+    peak_mb: float
+    lines: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.{1 if self.seconds < 10 else 0}f} s, {self.peak_mb:.0f} MB"
 
 
-def timed(name: str, *arguments: object) -> tuple[float, float, float]:
-    """A command's wall time [s], CPU time [s] and peak memory [MB]."""
-    started_s = time.monotonic()
-    process = subprocess.Popen([Path(sys.executable).with_name(name), *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+class Measured(NamedTuple):
+    """Of one size. `error_m` is the mean at the check points, to show that the work was done."""
+
+    commands: dict[str, Cost]
+    position_ms: float
+    error_m: float
+
+
+def timed(name: str, *arguments: object) -> Cost:
+    line = [sys.executable, "-S", "-c", _STARTER, *command_line(name, *arguments)]
+    ran = subprocess.run(line, capture_output=True, text=True, check=True)
+    *lines, last = ran.stdout.splitlines()
+    status, seconds, peak_mb = map(float, last.split())
     if status:
-        raise SystemExit(f"{name} {arguments[0]} failed")
-    return time.monotonic() - started_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        raise SystemExit(f"{name} {arguments[0]} failed:\n{ran.stderr}")
+    return Cost(seconds, peak_mb, lines)
 
 
-def position_ms(state: State) -> float:
-    """From one fingerprint, heard by every receiver, to its position."""
-    model, spent_s = state.model(), []
-    features = np.full((1, *model.usable.shape, model.extractor.size), 0.1, np.float32)
-    for _ in range(21):
-        started_s = time.process_time()
-        model.estimate(model.weigh(features))
-        spent_s.append(time.process_time() - started_s)
-    return 1e3 * float(np.median(spent_s))
-
-
-def measure(size: Size, folder: Path) -> dict[str, str]:
+def measure(name: str, work: Path) -> Measured:
+    """Leaves the adapted model in work/NAME/state."""
+    size, folder = SIZES[name], work / name
     site, bundle, state = folder / "site", folder / "site.bundle", ("--state", folder / "state")
-    make_site(size, site)
-    shutil.rmtree(folder / "state", ignore_errors=True)
+    make_site(size, site, work / "surveys")
+    for made in ("model", "state", "report", "drafted"):
+        shutil.rmtree(folder / made, ignore_errors=True)
+    round1, support = site / "rounds/round1", site / "support"
     commands = {
+        "edge inspect": (round1 / "captures/p001/ap1.pcap",),
+        "edge init": (folder / "drafted", "--captures", support / "captures", "--points", support / "points.csv"),
+        "trainer scan": (round1 / "scan.ply",),
         "trainer train": (site, "--out", folder / "model"),
-        "trainer export": (folder / "model", "--out", bundle),
+        "trainer export": (folder / "model", "--out", bundle, "--scan", round1),
+        "trainer evaluate": (site, "--out", folder / "report", "--folds", 2),
         "edge install": (bundle, *state),
-        "edge adapt": (site / "support", *state),
+        "edge adapt": (support, *state),
         "edge locate": (site / "check", "--json", *state),
         "edge run": ("--replay", site / "walk", "--speed", 0, *state),
+        "edge rollback": ("--state", folder / "drafted/state"),
     }
-    figures = {
-        name: "{:.1f} s ({:.1f} CPU), {:.0f} MB".format(*timed(*name.split(), *rest)) for name, rest in commands.items()
-    }
-    return figures | {"one position": f"{position_ms(State(folder / 'state')):.1f} ms"}
+    costs = {}
+    for command, arguments in commands.items():
+        if command == "edge rollback":
+            shutil.copytree(folder / "state", folder / "drafted/state")
+        costs[command] = timed(*command.split(), *arguments)
+        print(f"{name}: {command}: {costs[command]}", file=sys.stderr)
+    shutil.rmtree(folder / "drafted")
+    errors_m = [json.loads(line)["error_m"] for line in costs["edge locate"].lines]
+    return Measured(costs, position_ms(State(folder / "state"), size.simulation()), float(np.mean(errors_m)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--sizes", default="usual,frames,area")
-    options = parser.parse_args()
-    for name in options.sizes.split(","):
-        for label, figure in measure(SIZES[name], options.work / name).items():
-            print(f"| {name} | {label} | {figure} |", flush=True)
+def table(sizes: dict[str, Measured]) -> str:
+    """In Markdown, with a column for each size."""
+    columns = list(sizes.values())
+    rows = [["", *sizes], ["---"] * (len(sizes) + 1)]
+    rows += [[f"`{name}`", *(str(each.commands[name]) for each in columns)] for name in columns[0].commands]
+    rows.append(["One position", *(f"{each.position_ms:.1f} ms" for each in columns)])
+    rows.append(["Mean error", *(f"{each.error_m:.2f} m" for each in columns)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--sizes", default="usual,frames,area", help=f"of {', '.join(SIZES)}")
+    options = parser.parse_args()
+    print(table({name: measure(name, options.work) for name in options.sizes.split(",")}))
