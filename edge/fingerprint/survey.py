@@ -1,6 +1,6 @@
 """A survey's captures, read into one fingerprint per point."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from edge.fingerprint.amplitude import AmplitudeExtractor
 from edge.fingerprint.anchor import SIGNATURE, Anchors, compare, describe_beacons, rotate_signatures
 from edge.fingerprint.arrival import ArrivalExtractor
 from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
-from edge.nexmon import Frames, format_mac, read_frames
+from edge.nexmon import format_mac, read_frames
+from edge.nexmon.sampling import sample_frames
 from edge.progress import progress
 from edge.site import Point, Survey
 
@@ -64,12 +65,13 @@ def read_fingerprints(survey: Survey, receivers: Sequence[str], extractor: Extra
         for index, receiver in enumerate(receivers):
             if receiver not in point.captures:
                 continue
-            chunks = read_frames(point.captures[receiver], survey.channel, (point.mac, *macs))
-            own, *beacons = _thinned(chunks, {point.mac: MOST_FRAMES} | dict.fromkeys(macs, _MOST_BEACONS))
+            most_by_mac = dict.fromkeys(macs, _MOST_BEACONS) | {point.mac: MOST_FRAMES}
+            sent = sample_frames(point.captures[receiver], survey.channel, most_by_mac)
+            own = sent[point.mac]
             if len(own):
                 described = extractor.describe(own, np.full(len(own), index))
                 features[row, :, index] = extractor.pool(described.swapaxes(0, 1))
-            for anchor, frames in enumerate(beacons):
+            for anchor, frames in enumerate(sent[mac] for mac in macs):
                 if len(frames) and len(described := describe_beacons(frames, survey.channel, extractor.cores[index])):
                     signatures[row, index, anchor] = middle_mean(described)
     _check_heard(survey, [point for point, heard in zip(survey.points, features, strict=True) if np.isnan(heard).all()])
@@ -98,20 +100,6 @@ def find_cores(surveys: Sequence[Survey], receivers: Sequence[str]) -> tuple[tup
         share = np.sum(shares, axis=0) if shares else np.zeros(ANTENNAS)
         found.append(tuple(np.flatnonzero(share > share.max() / 2).tolist()) or (0,))
     return tuple(found)
-
-
-def _thinned(chunks: Iterable[Frames], most_by_mac: dict[int, int]) -> list[Frames]:
-    """Each transmitter's frames, evenly spread over a capture of any length."""
-    kept = dict.fromkeys(most_by_mac, Frames.empty())
-    seen, stride = dict.fromkeys(most_by_mac, 0), dict.fromkeys(most_by_mac, 1)
-    for chunk in chunks:
-        for mac, most in most_by_mac.items():
-            rows = np.flatnonzero(chunk.mac == mac)
-            kept[mac] = Frames.join([kept[mac], chunk[rows[-seen[mac] % stride[mac] :: stride[mac]]]])
-            seen[mac] += len(rows)
-            while len(kept[mac]) > most:
-                kept[mac], stride[mac] = kept[mac][::2], 2 * stride[mac]
-    return list(kept.values())
 
 
 def _restarts(signatures: Floats) -> Floats:

@@ -59,6 +59,12 @@ class Frames(Rows):
         return Frames(self.time_s, self.mac, self.rssi_dbm, csi, cores, self.full_width)
 
 
+def makes_frames(packets: Packets, channel: Channel) -> Bools:
+    """(n,) whether each datagram is of this channel, and of the first stream."""
+    wanted: Bools = (packets.chanspec == channel.chanspec) & (packets.chain < MAX_CORES)
+    return wanted
+
+
 def starts_frame(packets: Packets) -> Bools:
     """(n,) whether each datagram of the first stream opens a new frame."""
     key, chain, time_s = packets.headers["mac_and_sequence"], packets.chain, packets.time_s
@@ -96,7 +102,7 @@ class FrameAssembler:
 
     def push_each(self, batch: ByReceiver[Packets]) -> ByReceiver[Frames]:
         """As `push`, for several receivers."""
-        batch = batch.where((batch.table.chanspec == self.channel.chanspec) & (batch.table.chain < MAX_CORES))
+        batch = batch.where(makes_frames(batch.table, self.channel))
         streams = {name: self._streams[name] for name in batch}
         if any(len(stream.held) for stream in streams.values()):
             batch = ByReceiver.of({name: Packets.join([streams[name].held, batch[name]]) for name in batch}, Packets)

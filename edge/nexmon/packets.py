@@ -74,6 +74,14 @@ class Packets:
         """As `packets[keep]`, and free when every row is kept."""
         return self if np.count_nonzero(keep) == len(keep) else self[keep]
 
+    def copied(self, keep: Bools) -> "Packets":
+        """As `where`, but a part of the rows gets a buffer of its own, so that the whole can be freed."""
+        if (kept := self.where(keep)) is self:
+            return self
+        whole, spans = memoryview(self.buffer), zip(kept.start.tolist(), kept.length.tolist(), strict=True)
+        buffer = b"".join([whole[start : start + length] for start, length in spans])
+        return Packets(buffer, kept.length.cumsum() - kept.length, kept.length, kept.time_s, kept.headers)
+
     def sent_by(self, macs: Collection[int]) -> "Packets":
         """The rows of these transmitters."""
         if not len(macs):

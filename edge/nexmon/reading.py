@@ -12,7 +12,7 @@ from pathlib import Path
 from edge.errors import UserError
 from edge.nexmon.channel import Channel, describe_chanspec
 from edge.nexmon.datagrams import Datagrams
-from edge.nexmon.frames import FrameAssembler, Frames
+from edge.nexmon.frames import FrameAssembler, Frames, makes_frames
 from edge.nexmon.packets import Packets
 from edge.nexmon.pcap import CaptureFormatError, NotACaptureError, PcapParser
 
@@ -49,14 +49,22 @@ def read_frames(path: Path | str, channel: Channel, macs: Collection[int] | None
 
     A file that holds only other channels' datagrams is refused.
     """
-    assembler, heard_channel, other_chanspec = FrameAssembler(channel), False, None
+    assembler = FrameAssembler(channel)
+    yield from filter(len, map(assembler.push, read_channel(path, channel, macs)))
+    if frames := assembler.flush():
+        yield frames
+
+
+def read_channel(path: Path | str, channel: Channel, macs: Collection[int] | None) -> Iterator[Packets]:
+    """The datagrams that the frames of `read_frames` are made of."""
+    heard_channel, other_chanspec = False, None
     for packets in read_packets(path):
         heard_channel = heard_channel or channel.chanspec in packets.chanspec
         other_chanspec = int(packets.chanspec[0])
-        if frames := assembler.push(packets if macs is None else packets.sent_by(macs)):
-            yield frames
-    if frames := assembler.flush():
-        yield frames
+        if macs is not None:
+            packets = packets.sent_by(macs)
+        if packets := packets.where(makes_frames(packets, channel)):
+            yield packets
     if other_chanspec is not None and not heard_channel:
         raise UserError(
             path,

@@ -1,0 +1,19 @@
+"""A sample holds the very frames that reading everything would give, evenly spread."""
+
+import numpy as np
+import pytest
+
+from edge.nexmon import Frames, read_frames, write_pcap
+from edge.nexmon.sampling import sample_frames
+from tests.standins.traffic import CHANNEL, frames_from, mixed
+
+
+@pytest.mark.parametrize(("count", "stride"), [(1, 1), (50, 1), (51, 2), (1500, 32)])
+def test_every_so_many_frames_are_taken_across_chunks(tmp_path, count, stride):
+    traffic = mixed(frames_from(1, count), frames_from(2, 3, start_s=1.7e9 + 0.01), frames_from(9, 4, start_s=1.6e9))
+    (path := tmp_path / "long.pcap").write_bytes(write_pcap(traffic[np.arange(len(traffic)) % 101 != 100]))
+    every = Frames.join(list(read_frames(path, CHANNEL, [1])))
+    sample = sample_frames(path, CHANNEL, {1: 50, 2: 8, 3: 8})
+    assert {mac: len(frames) for mac, frames in sample.items()} == {1: -(-count // stride), 2: 3, 3: 0}
+    assert np.array_equal(sample[1].csi, every.csi[::stride])
+    assert np.array_equal(sample[1].time_s, every.time_s[::stride])
