@@ -21,6 +21,7 @@ _GAIN_PER_UNLABELLED = 0.25
 _GAIN_TO_REFINE = 2.0
 _LEAST_RESTART_RAD = 0.4  # smaller turns only fit the echoes at the few places at hand
 _PASSES = 4
+_GROUPS = 4  # of many receivers, several are left out at a time: the rest still fix the places
 
 
 def by_anchors(alignment: Alignment, anchors: Anchors) -> tuple[Floats, Bools]:
@@ -56,18 +57,21 @@ def refine(
 
     Without labelled `cells` (n,), each receiver is compared with where the others put the devices.
     """
-    rough, best = rough.copy(), _support(model, features, phases_rad, cells)
+    rough, best, receivers = rough.copy(), None, np.flatnonzero(tried).tolist()
     needed = _GAIN_TO_BELIEVE + (_GAIN_PER_UNLABELLED * len(features) if cells is None else 0)
-    for _ in range(_PASSES if cells is None else 1):
-        before = best
-        for receiver in np.flatnonzero(tried).tolist():
-            proposed = _with(phases_rad, receiver, _fitted(model, features, phases_rad, receiver, cells))
-            if not rough[receiver] and (np.cos(proposed - phases_rad) > np.cos(_LEAST_RESTART_RAD)).all():
-                continue
-            support = _support(model, features, proposed, cells)
-            if support > best + (_GAIN_TO_REFINE if rough[receiver] else needed):
-                phases_rad, best, rough[receiver] = proposed, support, True
-        if best == before:
+    for _ in range(_PASSES if cells is None and len(receivers) > 1 else 1):
+        before_rad = phases_rad
+        for group in (receivers[first::_GROUPS] for first in range(min(_GROUPS, len(receivers)))):
+            places = _heat_without(model, features, phases_rad, group) if cells is None else cells
+            for receiver in group:
+                proposed = _with(phases_rad, receiver, _fitted(model, features, receiver, places))
+                if not rough[receiver] and (np.cos(proposed - phases_rad) > np.cos(_LEAST_RESTART_RAD)).all():
+                    continue
+                best = _support(model, features, phases_rad, cells) if best is None else best
+                support = _support(model, features, proposed, cells)
+                if support > best + (_GAIN_TO_REFINE if rough[receiver] else needed):
+                    phases_rad, best, rough[receiver] = proposed, support, True
+        if phases_rad is before_rad:
             break
     return phases_rad
 
@@ -80,27 +84,29 @@ def nearest_cells(model: Model, xy_m: Floats) -> Ints:
 def direction_gain(model: Model, features: Floats, phases_rad: Floats, receiver: int) -> float:
     """How much likelier [nats] a receiver's direction makes each fingerprint. Below 0 it contradicts the others."""
     heard = np.isfinite(features[:, :, receiver, 0]).any(axis=1).sum()
-    without = _support(model, _without_direction(features, receiver), phases_rad, None)
+    without = _support(model, _without_directions(features, [receiver]), phases_rad, None)
     return float((_support(model, features, phases_rad, None) - without) / max(heard, 1))
 
 
-def _without_direction(features: Floats, receiver: int) -> Floats:
+def _without_directions(features: Floats, receivers: list[int]) -> Floats:
     others = features.copy()
-    others[:, :, receiver, :DIRECTIONS] = np.nan
+    others[:, :, receivers, :DIRECTIONS] = np.nan
     return others
 
 
-def _fitted(model: Model, features: Floats, phases_rad: Floats, receiver: int, cells: Ints | None) -> Floats:
-    """One receiver's phases (4,) that best match what the map expects."""
+def _heat_without(model: Model, features: Floats, phases_rad: Floats, receivers: list[int]) -> Floats:
+    """(n, cells): where the devices are, if these receivers' directions are not asked."""
+    others = model.extractor.rotated(_without_directions(features, receivers), phases_rad)
+    return model.floor.heat(model.weigh(others).log_likelihood)
+
+
+def _fitted(model: Model, features: Floats, receiver: int, places: Floats | Ints) -> Floats:
+    """One receiver's phases (4,) that best match what the map expects at cells (n,), or under heat maps (n, cells)."""
     view = int(model.usable[:, receiver].argmax())
     if len(features[0]) > 1 and np.isnan(features[:, view, receiver, 0]).all():
         view = len(features[0]) - 1
     expected = model.arrays[view]["expected"][receiver].T
-    if cells is None:
-        others = model.extractor.rotated(_without_direction(features, receiver), phases_rad)
-        expected = model.floor.heat(model.weigh(others).log_likelihood) @ expected
-    else:
-        expected = expected[cells]
+    expected = expected[places] if places.ndim == 1 else places @ expected
     return phases_between(features[:, view, receiver, FIRST_ARRIVAL], expected)
 
 

@@ -21,6 +21,7 @@ _SUSPICIOUS_MISFIT, _MISFIT_RATE = 1.6, 0.1
 _WATCHED_SAMPLES = 60  # after an outage, or a rough alignment, this many are looked at closely
 _REPORTED_S = 3.0
 _MISLEADING_NATS = -0.5
+_CHECKED_VALUES = 50_000  # suspects x receivers x cells in one check, which holds up the positions
 
 
 class PhaseKeeper:
@@ -46,6 +47,8 @@ class PhaseKeeper:
         self._rough, self._was_out = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
         self._vouched = np.zeros(count, np.bool_)  # by an anchor, since the last outage
         self._turned_s: Floats = np.full(count, -np.inf)
+        self._checked_s = np.full(count, -np.inf)
+        self._checked_at_a_time = max(1, _CHECKED_VALUES // (count * len(model.floor.cells_m)))
         self.doubted: Bools = np.zeros(count, np.bool_)
         self.room_change: Floats = np.full(count, np.nan)
 
@@ -70,6 +73,7 @@ class PhaseKeeper:
         self._before_outage.setdefault(receiver, self._phases_rad[receiver].copy())
         self._beacons[receiver], self._last_block[receiver], self._vouched[receiver] = [], np.nan, False
         self._watched[receiver], self._was_out[receiver], self._wait_s = _WATCHED_SAMPLES, True, _CHECK_EVERY_S
+        self._checked_s[receiver] = -np.inf
         self._forget(receiver)
 
     def hear_beacons(self, receiver: int, frames: Frames) -> None:
@@ -125,6 +129,10 @@ class PhaseKeeper:
         suspects = self._model.has_phases & ((odd & ~self._vouched) | self._rough | self.doubted | self._was_out)
         if not suspects.any():
             return
+        # On a large site they take turns: first those that have waited longest, and of these the worst.
+        queue = np.lexsort((-self._misfit, self._checked_s, ~suspects))
+        suspects[queue[self._checked_at_a_time :]] = False
+        self._checked_s[suspects] = now_s
         samples, before_rad, was_rough = np.array(self._samples), self._phases_rad.copy(), self._rough.copy()
         self._phases_rad = refine(self._model, samples, before_rad, self._rough, suspects).copy()
         turned = (self._phases_rad != before_rad).any(axis=1)
