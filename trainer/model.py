@@ -124,7 +124,7 @@ def save_model(model: TrainedModel, folder: Path) -> None:
         for name, tensor in generator.state_dict().items() if generator else ():
             weights[f"generator{view}/{name}"] = tensor.cpu().numpy()
     np.savez(partial / "weights.npz", allow_pickle=False, **weights)
-    (partial / "settings.json").write_text(model.settings.model_dump_json(indent=1))
+    (partial / "settings.json").write_text(model.settings.model_dump_json(indent=1), encoding="utf-8")
     (partial / "metrics.json").write_text(json.dumps(model.metrics))
     described = {"format": FORMAT, "descriptor_size": model.descriptor_size, "spec": model.spec.model_dump(mode="json")}
     (partial / "model.json").write_text(json.dumps(described, indent=1))

@@ -1,5 +1,6 @@
 """What the `edge` and `trainer` commands share: how they are built, log and fail."""
 
+import io
 import logging
 import sys
 
@@ -20,6 +21,8 @@ def new_app(summary: str) -> typer.Typer:
 
 def run_app(app: typer.Typer) -> None:
     """Run a command, with logs on standard error and one message for a user's mistake."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end a command
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for package in ("edge", "export", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -35,7 +35,7 @@ def hold_out(site_folder: Path, out: Path) -> None:
         _link(survey, survey.points, out / "rounds" / survey.folder.name)
     if not earlier:
         _link(last, points[checked + supporting :], out / "rounds" / last.folder.name)
-    (out / SITE_FILE).write_text(site_toml(site))
+    (out / SITE_FILE).write_text(site_toml(site), encoding="utf-8")
 
 
 def _link(survey: Survey, points: Sequence[Point], folder: Path) -> None:
@@ -43,6 +43,6 @@ def _link(survey: Survey, points: Sequence[Point], folder: Path) -> None:
     for point in points:
         captures = next(iter(point.captures.values())).parent
         (folder / "captures" / point.name).symlink_to(captures.resolve())
-    (folder / POINTS_FILE).write_text(points_csv(points))
+    (folder / POINTS_FILE).write_text(points_csv(points), encoding="utf-8")
     if (survey.folder / NOTES_FILE).is_file():
         shutil.copyfile(survey.folder / NOTES_FILE, folder / NOTES_FILE)
