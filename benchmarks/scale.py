@@ -29,7 +29,7 @@ TENFOLD = {
 SIZES = {
     "usual": Size(),
     **TENFOLD,
-    "limits": Size(devices=200, scan_points=100_000_000),
+    "limits": Size((50, 40), devices=200, scan_points=100_000_000),
     "largest": Size((50, 40), points=2000, receivers=32, frames=30),
 }
 # Linux counts a parent's memory in its child's peak, so a small process starts each command.

@@ -18,6 +18,7 @@ from edge.nexmon import PCAP_HEADER
 
 _CAPTURE_BYTES = 2e9
 _MOST_GROWTH = 15
+_LIVE_S = 10.0
 
 
 class Figure(NamedTuple):
@@ -58,9 +59,10 @@ def of_the_usual_site(work: Path, usual: scale.Measured) -> Iterator[Figure]:
     yield Figure("Features of a four-antenna 80 MHz frame, in batches", features_us, "µs", 60)
     yield Figure("One position, from the bytes of 4 frames on each of 3 receivers to JSON", usual.position_ms, "ms", 2)
     yield Figure("`edge --help`", min(scale.timed("edge", "--help").seconds for _ in range(5)), "s", 0.3)
-    yield Figure(
-        "`edge run` is ready", live.under_load(state.folder, work / "usual/site/walk", 5, 2)["ready_s"], "s", 2
-    )
+    few, many = (live.under_load(state.folder, work / "usual/site/walk", devices, _LIVE_S) for devices in (5, 50))
+    yield Figure("`edge run` is ready", few["ready_s"], "s", 2)
+    growth = many["core_share"] / many["positions_hz_mean"] / (few["core_share"] / few["positions_hz_mean"])
+    yield Figure("Ten times the devices, live at the same rate", growth, "times the processor time", _MOST_GROWTH)
 
 
 def of_growth(sizes: dict[str, scale.Measured]) -> Iterator[Figure]:
@@ -74,11 +76,12 @@ def of_growth(sizes: dict[str, scale.Measured]) -> Iterator[Figure]:
             yield Figure(f"Ten times the {name}: {job} grows most", growth[job], "times the time", _MOST_GROWTH)
 
 
-def of_the_largest_site(largest: scale.Measured) -> Iterator[Figure]:
+def of_the_largest_site(work: Path, largest: scale.Measured) -> Iterator[Figure]:
     yield Figure("The largest site: `trainer train`", largest.commands["trainer train"].seconds / 60, "min", 30)
     yield Figure("The largest site: one position", largest.position_ms, "ms", 30)
-    peak_mb = max(largest.commands[job].peak_mb for job in ("edge locate", "edge run"))
-    yield Figure("The largest site: `edge locate` and `edge run`", peak_mb, "MB", 500)
+    running = live.under_load(work / "largest/state", work / "largest/site/walk", 5, _LIVE_S)
+    peak_mb = max(running["peak_mb"], *(largest.commands[job].peak_mb for job in ("edge locate", "edge run")))
+    yield Figure("The largest site: the most that `edge locate` or `edge run`, live or not, takes", peak_mb, "MB", 500)
 
 
 def main() -> None:
@@ -93,7 +96,7 @@ def main() -> None:
         parser.error("decoding is measured against csiread: pip install csiread")
     sizes = {name: scale.measure(name, options.work) for name in names}
     figures = [*of_captures(options.work), *of_the_usual_site(options.work, sizes["usual"]), *of_growth(sizes)]
-    figures += of_the_largest_site(sizes["largest"]) if "largest" in sizes else ()
+    figures += of_the_largest_site(options.work, sizes["largest"]) if "largest" in sizes else ()
     print("| Job | Measured | Aim | Met |", "| --- | --- | --- | --- |", *figures, "", scale.table(sizes), sep="\n")
 
 
