@@ -3,7 +3,7 @@
 export const $ = (id) => document.getElementById(id);
 
 function filled(element, attributes, children) {
-  setAttributes(element, attributes);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children);
   return element;
 }
@@ -12,10 +12,6 @@ export const html = (tag, attributes = {}, ...children) => filled(document.creat
 
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-export function setAttributes(element, attributes) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-}
 
 /** Shows `words`, with what stands between backticks as code. The same words are not set, or read aloud, twice. */
 export function say(element, words) {

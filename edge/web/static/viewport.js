@@ -13,9 +13,9 @@ let wanted = [[0, 0], [8, 6]];
 let moved = false; // by the user, whose view then stays
 
 export const metresPerPixel = () => 1 / scale;
-export const toPixels = ([x, y]) => [origin[0] + x * scale, origin[1] - y * scale];
+const toPixels = ([x, y]) => [origin[0] + x * scale, origin[1] - y * scale];
 export const toMetres = ([left, top]) => [(left - origin[0]) / scale, (origin[1] - top) / scale];
-export const size = () => [chart.clientWidth, chart.clientHeight];
+const size = () => [chart.clientWidth, chart.clientHeight];
 export const middle = () => size().map((length) => length / 2);
 
 /** A group at a place, whose children are measured in pixels and stand upright. */
