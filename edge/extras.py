@@ -19,6 +19,6 @@ def require_extra(needed_by: str, extra: str) -> None:
 
 def missing_extra(needed_by: str, extra: str) -> UserError:
     """The error for a feature whose optional packages are not installed."""
-    torch = "torch==2.13.0 " if "torch" in _PACKAGES.get(extra, ()) else ""
-    fix = f'In the project\'s folder, run: pip install {torch}".[{extra}]"'
+    torch = "sh scripts/install-torch.sh python && " if "torch" in _PACKAGES.get(extra, ()) else ""
+    fix = f'In the project\'s folder, run: {torch}pip install ".[{extra}]"'
     return UserError(needed_by, f"this needs the `{extra}` extra, which is not installed", fix)

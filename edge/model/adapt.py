@@ -44,12 +44,12 @@ class Adaptation:
 
     def summary(self) -> dict[str, object]:
         """For JSON. The mean errors are over the points that are not suspect."""
-        trusted = [name not in self.suspects for name in self.points]
+        before_m, after_m = self._means_m()
         return {
             "model": self.model.name,
-            "points": sum(trusted),
-            "before_m": round(float(self.before_m[trusted].mean()), 3),
-            "after_m": round(float(self.after_m[trusted].mean()), 3),
+            "points": len(self.points) - len(self.suspects),
+            "before_m": before_m,
+            "after_m": after_m,
             "suspects": {name: [round(x, 2), round(y, 2)] for name, (x, y) in self.suspects.items()},
             "realigned": self.realigned,
             "stepped": self.stepped,
@@ -58,7 +58,9 @@ class Adaptation:
     def in_words(self) -> str:
         text = "Adapted on {points} points: model {model} is active.\n"
         text += "Mean error on points left out: {before_m:.2f} m before, {after_m:.2f} m after."
-        lines = [text.format_map(self.summary())]
+        lines, (before_m, after_m) = [text.format_map(self.summary())], self._means_m()
+        if round(after_m, 2) > round(before_m, 2):
+            lines.append("That is no clear change. `edge rollback` returns to the previous model.")
         if self.realigned:
             lines.append(f"Re-aligned the antenna phases of {', '.join(self.realigned)}, which had changed.")
         if not self.stepped:
@@ -66,6 +68,10 @@ class Adaptation:
         for name, (x, y) in self.suspects.items():
             lines.append(f"Point {name} looks mislabelled, and was left out: it sounds like ({x:.1f}, {y:.1f}).")
         return "\n".join(lines)
+
+    def _means_m(self) -> tuple[float, float]:
+        trusted = [name not in self.suspects for name in self.points]
+        return round(float(self.before_m[trusted].mean()), 3), round(float(self.after_m[trusted].mean()), 3)
 
 
 def adapt_model(base: Model, support: Fingerprints) -> Adaptation:

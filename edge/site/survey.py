@@ -84,7 +84,8 @@ def load_survey(folder: Path | str, site: Site, *, need_coordinates: bool = True
     folder = Path(folder)
     captures = named_file(folder, "captures")
     if not captures.is_dir():
-        raise UserError(captures, "there is no such folder", "A survey holds captures/<point>/<receiver>.pcap.")
+        missing = captures if folder.is_dir() else folder
+        raise UserError(missing, "there is no such folder", "A survey holds captures/<point>/<receiver>.pcap.")
     table, point_folders = named_file(folder, POINTS_FILE), _point_folders(captures)
     if need_coordinates or table.exists():
         rows = read_points(table, need_coordinates=need_coordinates)

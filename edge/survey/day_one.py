@@ -24,6 +24,8 @@ def write_site(state: State, name: str | None, channel: str | None, routers: Seq
     if state.site_file.exists() and not (name or channel or routers or pis):
         return
     if not channel or not (routers or pis):
+        if state.site_file.exists():
+            raise _already_there(state)
         fix = "Give its channel and receivers, as in: edge init --channel 157/80 --receiver hall=admin@192.168.1.21"
         raise UserError(state.site_file, "a new site needs more options", fix)
     receivers: dict[str, dict[str, str]] = {}
@@ -39,8 +41,12 @@ def write_site(state: State, name: str | None, channel: str | None, routers: Seq
             print(f"Wrote {state.site_file}.")
     own = load_site(state.site_file)
     if (own.name, own.channel, own.receivers) != (site.name, site.channel, site.receivers):
-        fix = "Edit it, or leave out --name, --channel, --receiver and --pi to go on with it."
-        raise UserError(state.site_file, "another site is there already, and is never overwritten", fix)
+        raise _already_there(state)
+
+
+def _already_there(state: State) -> UserError:
+    fix = "Edit it, or leave out --name, --channel, --receiver and --pi to go on with it."
+    return UserError(state.site_file, "a site is there already, and is never overwritten", fix)
 
 
 def floor_of_size(size: str, spacing_m: float | None) -> Corners:

@@ -62,5 +62,5 @@ def export(
     from trainer import api
 
     spec = api.export(model, out, scan, support).spec
-    logging.getLogger(__name__).info("Wrote %s. `edge survey` will suggest these support points:", out)
+    logging.getLogger(__name__).info("Wrote %s, with the support points that `edge survey --support` will offer.", out)
     print(points_csv(spec.suggested_points), end="")

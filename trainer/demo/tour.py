@@ -50,9 +50,9 @@ def _walk(work: Path, broker_port: int) -> None:
     print(f"\n{page} while the walk is replayed.")
     with subscriber(broker_port, "envcoloc/+/+/+", watcher.receive):
         _command(work, "edge", *run)
-    kind = "simulated" if load_site(work / "site").simulated else "measured"
+    kind = " (simulated)" if load_site(work / "site").simulated else ""
     errors = errors_m(watcher.positions, truth)
-    print(f"\nThe subscriber received {len(errors)} positions, with a mean error of {errors.mean():.2f} m ({kind}).")
+    print(f"\nThe subscriber received {len(errors)} positions, with a mean error of {errors.mean():.2f} m{kind}.")
     if sys.stdout.isatty() and sys.stdin.isatty():
         print(f"\n{page} and the walk goes on. Press Ctrl-C to end.")
         _command(work, "edge", *run, "--loop")

@@ -106,8 +106,8 @@ def convergence(results: Results, method: str) -> Figure:
         checked = VALIDATE_EVERY * np.arange(1, len(validation) + 1)
         means = losses[: VALIDATE_EVERY * len(validation)].reshape(-1, VALIDATE_EVERY).mean(axis=1)
         axes.plot(np.arange(1, len(losses) + 1), losses, color="#d53e00", alpha=0.25, linewidth=0.6, label="each task")
-        axes.plot(checked, means, color="#d53e00", label="training")
-        axes.plot(checked, validation, color="#0072b2", label="held-out places")
+        axes.plot(checked, means, ".-", color="#d53e00", label="training")
+        axes.plot(checked, validation, ".-", color="#0072b2", label="held-out places")
         axes.set(title=protocol, xlabel="iteration", ylabel="query loss", ylim=(0, None))
     _legend(figure)
     return figure

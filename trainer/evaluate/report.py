@@ -79,7 +79,8 @@ def _headline(results: Results) -> Iterator[str]:
 
 def _weak_spots(results: Results) -> Iterator[str]:
     yield '<div class="beside">'
-    yield _figure(figures.error_over_floor(results), "The mean error at each point. Grey points were never tested.")
+    untested = " Grey ones were never tested." if np.isnan(results.by_point(results.headline)).any() else ""
+    yield _figure(figures.error_over_floor(results), f"The mean error at each surveyed point.{untested}")
     yield f"<div>{_table(wording.weakest_points(results))}{_table(wording.zones(results))}</div></div>"
 
 

@@ -41,7 +41,8 @@ class Transmitter:
 
     def xy_m(self, time_s: Floats) -> Floats:
         """Positions (n, 2) at times (n,) on the path's clock."""
-        return np.column_stack([np.interp(time_s, self.path[:, 0], self.path[:, axis]) for axis in (1, 2)])
+        times_s, *axes_m = np.transpose(self.path)
+        return np.column_stack([np.interp(time_s, times_s, axis_m) for axis_m in axes_m])
 
 
 class Traffic(NamedTuple):
