@@ -77,7 +77,8 @@ class Census:
         packets = Packets.join([self._previous, packets.where(packets.stream == 0)])
         starts = starts_frame(packets)
         starts[: len(self._previous)] = False
-        self._previous, frames = packets[-1:], packets[starts]
+        # A copy, since a survey has a census for each of its thousands of captures.
+        self._previous, frames = packets.copied(np.arange(len(packets)) == len(packets) - 1), packets[starts]
         order = np.argsort(frames.mac, kind="stable")
         macs, firsts = np.unique(frames.mac[order], return_index=True)
         time_s, rssi_dbm, frame_control = frames.time_s, frames.rssi_dbm, frames.frame_control
