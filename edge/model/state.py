@@ -115,14 +115,15 @@ class State:
     def install(self, path: Path | str) -> tuple[Entry, Entry | None]:
         """Verify a bundle and make it the active model. Returns it, and the model that it supersedes."""
         model = open_model(Path(path), "onnx", trial=True)
-        entry = Entry(bundle=model.name)
+        entry, trained = Entry(bundle=model.name), model.spec.site
+        del model  # it is as large as the file, which is read again to be stored
         with self.lock():
             history = self.history()
             if self.site_file.exists():
-                _check_same_site(path, model.spec.site, load_site(self.site_file), self.site_file)
+                _check_same_site(path, trained, load_site(self.site_file), self.site_file)
             self._store(self._bundle_path(entry), Path(path).read_bytes())
             if not self.site_file.exists():
-                write_atomically(self.site_file, site_toml(model.spec.site).encode())
+                write_atomically(self.site_file, site_toml(trained).encode())
             if history[-1:] != (entry,):
                 self._activate((*history, entry))
         return entry, history[-1] if history and history[-1] != entry else None

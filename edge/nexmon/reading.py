@@ -22,13 +22,13 @@ CHUNK_BYTES = 1 << 20
 _MAPPED_BATCH_BYTES = 1 << 24
 
 
-def read_packets(path: Path | str) -> Iterator[Packets]:
+def read_packets(path: Path | str, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Packets]:
     """The CSI datagrams of a pcap or pcapng file, gzipped or not, in batches that are never empty.
 
     Other records and a cut-off last record are passed over.
     """
     with _explained(path), Path(path).open("rb") as file:
-        chunks = _unzipped(file) if _is_gzipped(file) else iter(lambda: file.read(CHUNK_BYTES), b"")
+        chunks = _unzipped(file, chunk_bytes) if _is_gzipped(file) else iter(lambda: file.read(chunk_bytes), b"")
         yield from filter(len, map(PcapParser().push, chunks))
 
 
@@ -44,21 +44,25 @@ def read_capture(path: Path | str) -> Datagrams:
     return Datagrams.decode(read_packets(path), size)
 
 
-def read_frames(path: Path | str, channel: Channel, macs: Collection[int] | None = None) -> Iterator[Frames]:
+def read_frames(
+    path: Path | str, channel: Channel, macs: Collection[int] | None = None, chunk_bytes: int = CHUNK_BYTES
+) -> Iterator[Frames]:
     """The frames that `macs` (None: anyone) sent on `channel`, in batches that are never empty.
 
     A file that holds only other channels' datagrams is refused.
     """
     assembler = FrameAssembler(channel)
-    yield from filter(len, map(assembler.push, read_channel(path, channel, macs)))
+    yield from filter(len, map(assembler.push, read_channel(path, channel, macs, chunk_bytes)))
     if frames := assembler.flush():
         yield frames
 
 
-def read_channel(path: Path | str, channel: Channel, macs: Collection[int] | None) -> Iterator[Packets]:
+def read_channel(
+    path: Path | str, channel: Channel, macs: Collection[int] | None, chunk_bytes: int = CHUNK_BYTES
+) -> Iterator[Packets]:
     """The datagrams that the frames of `read_frames` are made of."""
     heard_channel, other_chanspec = False, None
-    for packets in read_packets(path):
+    for packets in read_packets(path, chunk_bytes):
         heard_channel = heard_channel or channel.chanspec in packets.chanspec
         other_chanspec = int(packets.chanspec[0])
         if macs is not None:
@@ -89,14 +93,14 @@ def _is_gzipped(file: BufferedReader) -> bool:
     return file.peek(2).startswith(b"\x1f\x8b")
 
 
-def _unzipped(file: BufferedReader) -> Iterator[bytes]:
+def _unzipped(file: BufferedReader, chunk_bytes: int) -> Iterator[bytes]:
     # Collected piece by piece, since one large read loses all that it has when the archive is cut off.
     chunk = bytearray()
     try:
         with gzip.open(file) as unzipped:
-            while piece := unzipped.read1(CHUNK_BYTES):
+            while piece := unzipped.read1(chunk_bytes):
                 chunk += piece
-                if len(chunk) >= CHUNK_BYTES:
+                if len(chunk) >= chunk_bytes:
                     yield bytes(chunk)
                     chunk.clear()
     except EOFError:

@@ -17,6 +17,7 @@ from edge.site.settings import Site
 
 # In a silence, empty ticks come a second apart, then this share of its length apart: a year takes some 400.
 _SILENCE_SHARE = 0.04
+_READ_BYTES = 3 << 20  # at a time, of all captures together: decoded, they take several times as much
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ class Recording:
         Receivers that heard nothing in a tick are left out of it. Of a silence only a few empty ticks are given,
         enough for a reader to notice it. Times are on the clock of the first receiver that heard anything.
         """
-        offsets_s = clock_offsets(self.captures)
+        offsets_s, chunk_bytes = clock_offsets(self.captures), _READ_BYTES // max(len(self.captures), 3)
         streams = {
-            name: _Stream(read_frames(path, self.channel, macs), offsets_s[name])
+            name: _Stream(read_frames(path, self.channel, macs, chunk_bytes), offsets_s[name])
             for name, path in self.captures.items()
         }
         start_s = heard_s = min(stream.next_s for stream in streams.values())

@@ -1,9 +1,10 @@
-"""Fuzzes one parser, guided by coverage: python -m tests.fuzz capture|message|archive|bundle SECONDS
+"""Fuzzes one parser, guided by coverage: python -m tests.fuzz capture|message|archive|bundle MINUTES
 
 It needs `pip install atheris`. An input that crashes, takes 20 s or needs 1 GB is saved in the current folder.
 """
 
 import logging
+import multiprocessing
 import sys
 import tempfile
 import warnings
@@ -14,14 +15,24 @@ import atheris
 with atheris.instrument_imports(include=["edge", "zipfile"]):
     from tests.fuzz import targets
 
-name, seconds = sys.argv[1:]
-target = getattr(targets, name)
-logging.disable()
-warnings.simplefilter("ignore", RuntimeWarning)  # absurd numbers overflow
+
+def fuzz_for_a_minute(target, corpus):
+    logging.disable()
+    warnings.simplefilter("ignore", RuntimeWarning)  # absurd numbers overflow
+    longest = 32 if target is targets.bundle else 30_000
+    limits = ["-max_total_time=60", f"-max_len={longest}", "-len_control=0", "-timeout=20", "-rss_limit_mb=1000"]
+    atheris.Setup([sys.argv[0], corpus, *limits], target)
+    atheris.Fuzz()
+
+
+target, minutes = getattr(targets, sys.argv[1]), int(sys.argv[2])
 with tempfile.TemporaryDirectory() as corpus:
     for number, seed in enumerate(targets.SEEDS[target]()):
         Path(corpus, str(number)).write_bytes(seed)
-    longest = 32 if target is targets.bundle else 30_000
-    limits = [f"-max_total_time={seconds}", f"-max_len={longest}", "-timeout=20", "-rss_limit_mb=1000"]
-    atheris.Setup([sys.argv[0], corpus, *limits], target)
-    atheris.Fuzz()
+    # Atheris keeps the arrays that it has seen compared, so each minute gets a new process.
+    for _ in range(minutes):
+        process = multiprocessing.get_context("fork").Process(target=fuzz_for_a_minute, args=(target, corpus))
+        process.start()
+        process.join()
+        if process.exitcode:
+            sys.exit(1)
