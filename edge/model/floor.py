@@ -48,6 +48,11 @@ class Floor:
         # A cell is a patch, not a point: its size keeps every distance to it above zero.
         self._terms = np.column_stack([local, np.ones(len(local)), (local**2).sum(axis=1) + cell_m**2 / 6])
 
+    @property
+    def width_m(self) -> float:
+        """The longer side of the grid."""
+        return float(np.ptp(self.cells_m[: self.inside], axis=0).max())
+
     def heat(self, log_likelihood: Floats) -> Floats:
         """(n, cells) probabilities, for a device that may be anywhere."""
         return normalized(log_likelihood + self.log_prior)

@@ -1,5 +1,6 @@
 """Whether each receiver is heard from, and whether the model still fits what it hears."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,9 @@ _SILENT_WITHOUT_ANCHOR_S = 60.0  # sleeping phones alone say little about a rece
 _RATE_MEMORY_S = 2.0
 _MISFIT_SAMPLES = 300  # fingerprints of moving devices, which is about a minute's walk
 _LEAST_MISFIT_SAMPLES = 60
+# A walker's body shadows one receiver for as long as the way is straight. So power counts only so much at one place,
+# and a floor wider than a room needs more fingerprints in proportion.
+_MOST_POWER_MISFIT, _ROOM_M = 4.0, 10.0
 _DRIFT_MISFIT, _RECOVERED_MISFIT = 1.7, 1.4
 _ROOM_CHANGE, _ROOM_CHANGE_S = 0.15, 20.0
 
@@ -25,10 +29,13 @@ class HealthMonitor:
         self._reported_s: float | None = None
         self._busy_s = -np.inf  # when any receiver last heard something, as of the report before the last
         self._next_busy_s = -np.inf
-        self.forget_fit(0)
+        self.forget_fit(0, 0.0)
 
-    def forget_fit(self, modelled: int) -> None:
-        """A new model takes over, which knows the first `modelled` receivers."""
+    def forget_fit(self, modelled: int, width_m: float) -> None:
+        """A new model takes over, which knows the first `modelled` receivers, and a floor this wide."""
+        self._rooms = max(width_m / _ROOM_M, 1.0)
+        # The worst of many receivers strays further by chance, and each matters less.
+        self._leeway = math.log(max(modelled, 3), 3)
         self._misfit: Floats = np.ones((modelled, 1))
         self._samples: Floats = np.zeros((modelled, 1))
         self._observed: list[Floats] = []  # since the last report
@@ -42,13 +49,14 @@ class HealthMonitor:
         return bool(last_s > -np.inf and (now_s if anchored else self._busy_s) > last_s + OUTAGE_S)
 
     def observe(self, misfit: Floats) -> None:
-        """The misfit (n, receivers, kinds) of fingerprints from new places: a still device would count for ever."""
+        """The misfit (n, receivers, kinds), of direction and then power, at new places: a still one counts once."""
         self._observed.append(misfit)
 
     def _average_misfit(self) -> None:
         misfit, self._observed = np.concatenate(self._observed), []
+        misfit[..., 1:] = np.minimum(misfit[..., 1:], _MOST_POWER_MISFIT)
         counts = np.isfinite(misfit).sum(axis=0)
-        self._samples = np.minimum(self._samples + counts, _MISFIT_SAMPLES)
+        self._samples = np.minimum(self._samples + counts, _MISFIT_SAMPLES * self._rooms)
         excess = np.nansum(misfit - self._misfit, axis=0)
         self._misfit = self._misfit + excess / np.maximum(self._samples, np.maximum(counts, 1))
 
@@ -61,8 +69,8 @@ class HealthMonitor:
         self._busy_s, self._next_busy_s = self._next_busy_s, float(self._heard_s.max())
         if self._observed:
             self._average_misfit()
-        misfit = np.where(self._samples >= _LEAST_MISFIT_SAMPLES, self._misfit, 0).max(axis=1, initial=0)
-        self._drifted = misfit > np.where(self._drifted, _RECOVERED_MISFIT, _DRIFT_MISFIT)
+        misfit = np.where(self._samples >= _LEAST_MISFIT_SAMPLES * self._rooms, self._misfit, 0).max(axis=1, initial=0)
+        self._drifted = misfit - 1 > self._leeway * (np.where(self._drifted, _RECOVERED_MISFIT, _DRIFT_MISFIT) - 1)
         self._changed_s = np.where(room_change > _ROOM_CHANGE, self._changed_s + elapsed_s, 0)
         drifted = self._drifted | (self._changed_s > _ROOM_CHANGE_S)
         # While others hear something, a receiver that hears nothing is at fault even without an anchor.

@@ -54,7 +54,7 @@ class Locator:
         if receivers != self._health.receivers:
             self._health, same_model = HealthMonitor(receivers), False
         if not same_model:
-            self._health.forget_fit(len(modelled))
+            self._health.forget_fit(len(modelled), model.floor.width_m if model else 0.0)
         self._index = {name: index for index, name in enumerate(receivers)}
         self._tracker = None
         if model:
