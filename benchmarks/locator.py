@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.decode import best_s
 from edge.capture.backlog import Backlog
@@ -18,6 +19,7 @@ from trainer.simulate import DEVICE_MAC, Simulation, Transmitter, walking
 _RATE_HZ, _WALK_S = 20, 10
 
 
+@threadpool_limits.wrap(1)  # as the `edge` command runs
 def feature_us(model: Model, simulation: Simulation) -> float:
     """Per full-width frame of the first receiver, in batches."""
     packets = simulation.transmit([Transmitter(walking(simulation.scene.route_m))], _WALK_S)[model.receivers[0]]
@@ -27,6 +29,7 @@ def feature_us(model: Model, simulation: Simulation) -> float:
     return 1e6 * best_s(lambda: model.extractor.describe(frames, receivers, model.usable)) / len(frames)
 
 
+@threadpool_limits.wrap(1)
 def position_ms(state: State, simulation: Simulation) -> float:
     """The median time from the messages with 4 new frames of each receiver to the JSON of a position."""
     model = state.model()

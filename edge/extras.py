@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from edge.errors import UserError
 
-_TRAINER = ("torch", "onnx", "onnxscript")
+_TRAINER = ("torch", "onnx", "onnxscript", "threadpoolctl")
 _PACKAGES = {"torch": ("torch",), "trainer": _TRAINER, "demo": (*_TRAINER, "amqtt")}
 
 

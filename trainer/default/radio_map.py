@@ -12,6 +12,7 @@ from edge.fingerprint.products import PRODUCTS, pack, unpack
 from trainer.cells import distances_m
 from trainer.default.gaussian_process import Regression, Space
 from trainer.default.physics import candidate_positions, fit_plane_waves, flat_space, path_losses_db, polar_space
+from trainer.parallel import in_parallel
 
 LEAST_SAMPLES = 3
 # An exact fit is cubic in its samples, so a large floor is fitted tile by tile, each from the samples nearest to it.
@@ -55,41 +56,49 @@ class Radio:
 
 def fit_map(samples: Samples, radios: list[Radio], cells_m: Floats) -> dict[str, Array]:
     """The arrays of `MapHead` that describe the map, at these cells (cells, 2)."""
-    products = np.zeros((len(radios), len(cells_m), WINDOWS, PRODUCTS), np.float32)
-    mean, variance = np.zeros((len(radios), len(cells_m), LEVELS)), np.ones((len(radios), len(cells_m), LEVELS))
-    last_round, mixes = int(samples.rounds.max()), []
-    for index, radio in enumerate(radios):
+    last_round = int(samples.rounds.max())
+
+    def fit_one(index: int) -> dict[str, Floats]:
         own = replace(samples, features=samples.features[:, index].copy())
-        mixes.append(_level_mix(own))
-        levels = own.features[:, DIRECTIONS:]
-        levels += np.nan_to_num(levels) @ (mixes[-1] - np.eye(LEVELS))
-        for cells in _tiles(cells_m, np.arange(len(cells_m)), samples.xy_m):
-            at_m = cells_m[cells]
-            shapes = _nearest(own.take(np.isfinite(own.features[:, :-1].sum(axis=1))), at_m)
-            powers = _nearest(own.take(np.isfinite(own.features[:, -1])), at_m)
-            regression = None
-            if len(shapes.xy_m) >= LEAST_SAMPLES:
-                regression = Regression(shapes.xy_m, shapes.rounds, _spaces(radio), last_round)
-                mean[index, cells, :SHARES], variance[index, cells, :SHARES] = _fit_shares(regression, shapes, at_m)
-                if radio.cores.sum() > 1:
-                    products[index, cells] = _fit_products(regression, shapes, radio, at_m)
-            if len(powers.xy_m) >= LEAST_SAMPLES:
-                if regression is None or not np.array_equal(powers.xy_m, shapes.xy_m):
-                    regression = Regression(powers.xy_m, powers.rounds, _spaces(radio), last_round)
-                mean[index, cells, -1], variance[index, cells, -1] = _fit_power(regression, powers, radio, at_m)
-    laws = [_angular_law(each, radio.cores) for each, radio in zip(products, radios, strict=True)]
-    arrays = {f"whitening{window}": np.stack([each[:, window] for each, _ in laws]) for window in range(WINDOWS)} | {
-        "log_norm": np.stack([log_norm for _, log_norm in laws]),
-        "expected": products[:, :, 0],
-        "level_mean": mean,
-        "level_spread": np.sqrt(variance + _LEAST_SPREAD_DB**2),
-    }
+        return _fit_receiver(own, radios[index], cells_m, last_round)
+
+    fitted = in_parallel(fit_one, range(len(radios)))
     antennas = np.array([radio.cores.sum() for radio in radios])
-    return {name: np.ascontiguousarray(np.moveaxis(array, 1, -1), np.float32) for name, array in arrays.items()} | {
-        "level_mix": np.array(mixes, np.float32),
+    return {name: np.stack([each[name] for each in fitted]) for name in fitted[0]} | {
         "antennas": (antennas * (antennas > 1)).astype(np.float32),
         "has_rssi": (np.isfinite(samples.features[..., -1]).sum(axis=0) >= LEAST_SAMPLES).astype(np.float32),
     }
+
+
+def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, last_round: int) -> dict[str, Floats]:
+    """One receiver's row of each array. Its samples' levels are mixed in place."""
+    products = np.zeros((len(cells_m), WINDOWS, PRODUCTS), np.float32)
+    mean, variance = np.zeros((len(cells_m), LEVELS)), np.ones((len(cells_m), LEVELS))
+    mix, levels = _level_mix(own), own.features[:, DIRECTIONS:]
+    levels += np.nan_to_num(levels) @ (mix - np.eye(LEVELS))
+    for cells in _tiles(cells_m, np.arange(len(cells_m)), own.xy_m):
+        at_m = cells_m[cells]
+        shapes = _nearest(own.take(np.isfinite(own.features[:, :-1].sum(axis=1))), at_m)
+        powers = _nearest(own.take(np.isfinite(own.features[:, -1])), at_m)
+        regression = None
+        if len(shapes.xy_m) >= LEAST_SAMPLES:
+            regression = Regression(shapes.xy_m, shapes.rounds, _spaces(radio), last_round)
+            mean[cells, :SHARES], variance[cells, :SHARES] = _fit_shares(regression, shapes, at_m)
+            if radio.cores.sum() > 1:
+                products[cells] = _fit_products(regression, shapes, radio, at_m)
+        if len(powers.xy_m) >= LEAST_SAMPLES:
+            if regression is None or not np.array_equal(powers.xy_m, shapes.xy_m):
+                regression = Regression(powers.xy_m, powers.rounds, _spaces(radio), last_round)
+            mean[cells, -1], variance[cells, -1] = _fit_power(regression, powers, radio, at_m)
+    whitening, log_norm = _angular_law(products, radio.cores)
+    by_cell = {f"whitening{window}": whitening[:, window] for window in range(WINDOWS)} | {
+        "log_norm": log_norm,
+        "expected": products[:, 0],
+        "level_mean": mean,
+        "level_spread": np.sqrt(variance + _LEAST_SPREAD_DB**2),
+    }
+    arrays = {name: array.T for name, array in by_cell.items()} | {"level_mix": mix}
+    return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
 
 
 def _level_mix(samples: Samples) -> Floats:
