@@ -32,6 +32,7 @@ SIZES = {
     "limits": Size((50, 40), devices=200, scan_points=100_000_000),
     "largest": Size((50, 40), points=2000, receivers=32, frames=30),
 }
+_REPEATED_BELOW_S = 30
 # Linux counts a parent's memory in its child's peak, so a small process starts each command.
 _STARTER = """
 import os, subprocess, sys, time
@@ -75,29 +76,36 @@ def measure(name: str, work: Path) -> Measured:
     size, folder = SIZES[name], work / name
     site, bundle, state = folder / "site", folder / "site.bundle", ("--state", folder / "state")
     make_site(size, site, work / "surveys")
-    for made in ("model", "state", "report", "drafted"):
-        shutil.rmtree(folder / made, ignore_errors=True)
+    shutil.rmtree(folder / "state", ignore_errors=True)
+    scratch = folder / "scratch"
     round1, support = site / "rounds/round1", site / "support"
     commands = {
         "edge inspect": (round1 / "captures/p001/ap1.pcap",),
-        "edge init": (folder / "drafted", "--captures", support / "captures", "--points", support / "points.csv"),
+        "edge init": (scratch, "--captures", support / "captures", "--points", support / "points.csv"),
         "trainer scan": (round1 / "scan.ply",),
         "trainer train": (site, "--out", folder / "model"),
         "trainer export": (folder / "model", "--out", bundle, "--scan", round1),
-        "trainer evaluate": (site, "--out", folder / "report", "--folds", 2),
+        "trainer evaluate": (site, "--out", scratch, "--folds", 2),
         "edge install": (bundle, *state),
         "edge adapt": (support, *state),
         "edge locate": (site / "check", "--json", *state),
         "edge run": ("--replay", site / "walk", "--speed", 0, *state),
-        "edge rollback": ("--state", folder / "drafted/state"),
+        "edge rollback": ("--state", scratch),
     }
-    costs = {}
-    for command, arguments in commands.items():
+
+    def once(command: str) -> Cost:
+        shutil.rmtree(scratch, ignore_errors=True)
         if command == "edge rollback":
-            shutil.copytree(folder / "state", folder / "drafted/state")
-        costs[command] = timed(*command.split(), *arguments)
+            shutil.copytree(folder / "state", scratch)
+        return timed(*command.split(), *commands[command])
+
+    costs = {}
+    for command in commands:
+        # Small inputs are always in the page cache, so large ones get the chance to be.
+        cost = once(command)
+        costs[command] = min(cost, once(command)) if cost.seconds < _REPEATED_BELOW_S else cost
         print(f"{name}: {command}: {costs[command]}", file=sys.stderr)
-    shutil.rmtree(folder / "drafted")
+    shutil.rmtree(scratch)
     errors_m = [json.loads(line)["error_m"] for line in costs["edge locate"].lines]
     return Measured(costs, position_ms(State(folder / "state"), size.simulation()), float(np.mean(errors_m)))
 

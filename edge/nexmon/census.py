@@ -74,9 +74,9 @@ class Census:
 
     def add(self, packets: Packets) -> None:
         """Count the next batch. Its times must be the receiver's own, which show the beacons' rhythm."""
-        packets = Packets.join([self._previous, packets.where(packets.stream == 0)])
-        starts = starts_frame(packets)
-        starts[: len(self._previous)] = False
+        if not (packets := packets.where(packets.stream == 0)):
+            return
+        starts = starts_frame(packets, self._previous)
         # A copy, since a survey has a census for each of its thousands of captures.
         self._previous, frames = packets.copied(np.arange(len(packets)) == len(packets) - 1), packets[starts]
         order = np.argsort(frames.mac, kind="stable")

@@ -65,11 +65,11 @@ def makes_frames(packets: Packets, channel: Channel) -> Bools:
     return wanted
 
 
-def starts_frame(packets: Packets) -> Bools:
-    """(n,) whether each datagram of the first stream opens a new frame."""
+def starts_frame(packets: Packets, previous: Packets = NO_PACKETS) -> Bools:
+    """(n,) whether each datagram of the first stream opens a new frame. `previous` is the one before them, if any."""
     key, chain, time_s = packets.headers["mac_and_sequence"], packets.chain, packets.time_s
     starts = np.empty(len(packets), np.bool_)
-    starts[:1] = True
+    starts[:1] = starts_frame(Packets.join([previous, packets[:1]]))[-1] if previous else True
     starts[1:] = (key[1:] != key[:-1]) | (chain[1:] <= chain[:-1]) | (abs(time_s[1:] - time_s[:-1]) > PAUSE_S)
     return starts
 

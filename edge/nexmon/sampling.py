@@ -16,9 +16,7 @@ def sample_frames(path: Path, channel: Channel, most_by_mac: Mapping[int, int]) 
     macs, most = np.array(list(most_by_mac), np.uint64), np.array(list(most_by_mac.values()))
     seen, strides, last, pieces = np.zeros_like(most), np.ones_like(most), NO_PACKETS, []
     for packets in read_channel(path, channel, most_by_mac):
-        starts, sent = starts_frame(packets), packets.mac == macs[:, None]
-        if last:  # a frame may go on from the chunk before
-            starts[0] = starts_frame(Packets.join([last, packets[:1]]))[1]
+        starts, sent = starts_frame(packets, last), packets.mac == macs[:, None]
         counts, sender = seen[:, None] + (sent & starts).cumsum(axis=1), sent.argmax(axis=0)
         seen, number, last = counts[:, -1], counts[sender, np.arange(len(sender))] - 1, packets[-1:]
         while (crowded := seen > most * strides).any():

@@ -14,6 +14,7 @@ _SILENT_WITHOUT_ANCHOR_S = 60.0  # sleeping phones alone say little about a rece
 _RATE_MEMORY_S = 2.0
 _MISFIT_SAMPLES = 300  # fingerprints of moving devices, which is about a minute's walk
 _LEAST_MISFIT_SAMPLES = 60
+_MOST_SAMPLES_A_REPORT = 8  # people who walk together say no more than one of them
 # A walker's body shadows one receiver for as long as the way is straight. So power counts only so much at one place,
 # and a floor wider than a room needs more fingerprints in proportion.
 _MOST_POWER_MISFIT, _ROOM_M = 4.0, 10.0
@@ -56,9 +57,10 @@ class HealthMonitor:
         misfit, self._observed = np.concatenate(self._observed), []
         misfit[..., 1:] = np.minimum(misfit[..., 1:], _MOST_POWER_MISFIT)
         counts = np.isfinite(misfit).sum(axis=0)
-        self._samples = np.minimum(self._samples + counts, _MISFIT_SAMPLES * self._rooms)
-        excess = np.nansum(misfit - self._misfit, axis=0)
-        self._misfit = self._misfit + excess / np.maximum(self._samples, np.maximum(counts, 1))
+        weight = np.minimum(counts, _MOST_SAMPLES_A_REPORT)
+        self._samples = np.minimum(self._samples + weight, _MISFIT_SAMPLES * self._rooms)
+        excess = np.nansum(misfit - self._misfit, axis=0) / np.maximum(counts, 1)
+        self._misfit = self._misfit + excess * weight / np.maximum(self._samples, 1)
 
     def report(self, now_s: float, model: str | None, anchored: bool, doubted: Bools, room_change: Floats) -> Health:
         """`doubted` and `room_change` are the phase keeper's, for the receivers that the model knows."""
