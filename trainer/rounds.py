@@ -12,10 +12,9 @@ from edge.errors import UserError
 from edge.fingerprint.extractor import Extractor
 from edge.fingerprint.survey import EXTRACTORS, Fingerprints, find_cores, read_fingerprints
 from edge.site import Site, list_rounds, load_site, load_survey
+from edge.site.limits import LEAST_POINTS
 from edge.site.points import check_places
 from trainer.scan import Scan, load_scan
-
-LEAST_POINTS = 4
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,7 @@ def survey(
     """Record points, one after another. An unfinished survey is resumed."""
     from edge.model.state import State
     from edge.site import load_site, read_points
+    from edge.site.limits import LEAST_POINTS
     from edge.survey import open_survey
     from edge.survey.dialogue import guide
     from edge.survey.listening import listening
@@ -93,7 +94,10 @@ def survey(
         return
     then = ["adapt", str(surveyor.folder)] if support else ["train"]
     print(f"Survey: {surveyor.folder} has {len(surveyor.done)} of {len(surveyor.plan)} points.", end=" ")
-    print(f"To use it, run: {shlex.join(['edge', *then, '--state', str(state)])}")
+    if support or len(surveyor.done) >= LEAST_POINTS:
+        print(f"To use it, run: {shlex.join(['edge', *then, '--state', str(state)])}")
+    else:
+        print(f"Record at least {LEAST_POINTS} before you train.")
 
 
 def train(state: StateOption) -> None:

@@ -86,7 +86,10 @@ class MqttSettings(Settings):
         """The settings under `--broker URL`. A login goes to no other host than its own, and never without its TLS."""
         if url is None:
             return self
-        new = validate_settings({"broker": url}, MqttSettings, "--broker").address
+        try:
+            new = Broker.parse(url)
+        except ValueError as error:
+            raise UserError("--broker", str(error), "Correct it and try again.") from None
         same_host = self.broker is None or (self.address.host, self.address.tls) == (new.host, new.tls)
         kept = self.model_dump(include=None if same_host else {"discovery", "discovery_prefix"})
         return validate_settings({**kept, "broker": url}, MqttSettings, "--broker")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 MAX_RECEIVERS = 32
 MAX_DEVICES = 200
+LEAST_POINTS = 4  # to train on
 MAX_POINTS = 2000
 MAX_AREA_M2 = 2000
 # A floor of the largest area is this long only as a corridor, and any room in centimetres is longer.

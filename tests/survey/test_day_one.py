@@ -99,6 +99,15 @@ def test_support_points_go_straight_into_adapt(tmp_path, state):
     assert json.loads(run("edge", *command, "--json"))["points"] == 4
 
 
+def test_a_round_that_is_too_short_is_not_sent_to_training(tmp_path, state):
+    with Room(tmp_path, state, Trained.simulation()) as room:
+        room.play()
+        installer = Installer(room)
+        installer.until("Next")
+        assert installer.say("2 2", at=(2, 2)).startswith("Saved")
+        assert installer.process.communicate("q\n")[0].endswith("Record at least 4 before you train.\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
