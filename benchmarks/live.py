@@ -53,10 +53,10 @@ def under_load(state: Path, recording: Path, devices: int = 100, seconds: float 
                 assert sender.is_alive()
                 time.sleep(0.1)
             time.sleep(WARM_UP_S)
-            first, cpu_s, dropped = len(inbox.messages), _cpu_s(pid), _dropped(own)
+            first, cpu_s, dropped = len(inbox.messages), cpu_time_s(pid), _dropped(own)
             time.sleep(seconds)
-            messages, cpu_s, dropped = inbox.messages[first:], _cpu_s(pid) - cpu_s, _dropped(own) - dropped
-            peak_mb = _memory_mb(pid, "VmHWM")
+            messages, cpu_s, dropped = inbox.messages[first:], cpu_time_s(pid) - cpu_s, _dropped(own) - dropped
+            peak_mb = memory_mb(pid, "VmHWM")
     positions = [json.loads(message.payload) for message in messages]
     late_ms = 1000 * (np.array([message.time for message in messages]) - [each["time"] for each in positions])
     counts = Counter(each["device"] for each in positions)
@@ -89,7 +89,7 @@ def over_a_day(state: Path, recording: Path, hours: float = 24.0) -> dict[str, f
                     first_s = first_s or json.loads(inbox.messages[0].payload)["time"]
                     times_s.append(json.loads(inbox.messages[-1].payload)["time"] - first_s)
                     inbox.messages.clear()
-                    resident_mb.append(_memory_mb(pid, "VmRSS"))
+                    resident_mb.append(memory_mb(pid, "VmRSS"))
             wall_s = time.monotonic() - started_s
     tenths = np.array_split(np.array(resident_mb), min(10, len(resident_mb)))
     return {
@@ -177,12 +177,12 @@ def _dropped(state: Path) -> int:
     return status.reception.dropped
 
 
-def _cpu_s(pid: int) -> float:
+def cpu_time_s(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def _memory_mb(pid: int, key: str) -> float:
+def memory_mb(pid: int, key: str) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().partition(f"{key}:")[2].split()[0]) * 1024 / 1e6
 
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale --work FOLDER [--sizes usual,frames,largest]
 
-`benchmarks.speed` runs all sizes, and compares them. The sites stay in FOLDER for the next run.
+`benchmarks.speed` runs most sizes, and compares them. The sites stay in FOLDER for the next run.
 """
 
 import argparse
@@ -32,6 +32,8 @@ SIZES = {
     "limits": Size((50, 40), devices=200, scan_points=100_000_000),
     "largest": Size((50, 40), points=2000, receivers=32, frames=30),
 }
+# These fill tens of gigabytes each, so they run only when named.
+BY_NAME = {**SIZES, "points": Size(points=2000), "receivers": Size(receivers=32)}
 _REPEATED_BELOW_S = 30
 # Linux counts a parent's memory in its child's peak, so a small process starts each command.
 _STARTER = """
@@ -61,9 +63,9 @@ class Measured(NamedTuple):
     error_m: float
 
 
-def timed(name: str, *arguments: object) -> Cost:
+def timed(name: str, *arguments: object, typed: str = "") -> Cost:
     line = [sys.executable, "-S", "-c", _STARTER, *command_line(name, *arguments)]
-    ran = subprocess.run(line, capture_output=True, text=True, check=True)
+    ran = subprocess.run(line, input=typed, capture_output=True, text=True, check=True)
     *lines, last = ran.stdout.splitlines()
     status, seconds, peak_mb = map(float, last.split())
     if status:
@@ -73,7 +75,7 @@ def timed(name: str, *arguments: object) -> Cost:
 
 def measure(name: str, work: Path) -> Measured:
     """Leaves the adapted model in work/NAME/state."""
-    size, folder = SIZES[name], work / name
+    size, folder = BY_NAME[name], work / name
     site, bundle, state = folder / "site", folder / "site.bundle", ("--state", folder / "state")
     make_site(size, site, work / "surveys")
     shutil.rmtree(folder / "state", ignore_errors=True)
@@ -123,6 +125,6 @@ def table(sizes: dict[str, Measured]) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--sizes", default="usual,frames,area", help=f"of {', '.join(SIZES)}")
+    parser.add_argument("--sizes", default="usual,frames,area", help=f"of {', '.join(BY_NAME)}")
     options = parser.parse_args()
     print(table({name: measure(name, options.work) for name in options.sizes.split(",")}))

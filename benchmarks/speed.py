@@ -87,11 +87,11 @@ def of_the_largest_site(work: Path, largest: scale.Measured) -> Iterator[Figure]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--work", type=Path, required=True, help="keeps the simulated sites for the next run")
-    parser.add_argument("--sizes", default=",".join(scale.SIZES), help="by default all; `usual` is always run")
+    parser.add_argument("--sizes", default=",".join(scale.SIZES), help="`usual` is always run")
     options = parser.parse_args()
     names = dict.fromkeys(["usual", *options.sizes.split(",")])
-    if names.keys() - scale.SIZES.keys():
-        parser.error(f"the sizes are: {', '.join(scale.SIZES)}")
+    if names.keys() - scale.BY_NAME.keys():
+        parser.error(f"the sizes are: {', '.join(scale.BY_NAME)}")
     if not find_spec("csiread"):
         parser.error("decoding is measured against csiread: pip install csiread")
     sizes = {name: scale.measure(name, options.work) for name in names}
