@@ -1,6 +1,7 @@
 """Whether each receiver is heard from, and whether the model still fits what it hears."""
 
 import math
+from collections import Counter, deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +20,7 @@ _MOST_SAMPLES_A_REPORT = 8  # people who walk together say no more than one of t
 # and a floor wider than a room needs more fingerprints in proportion.
 _MOST_POWER_MISFIT, _ROOM_M = 4.0, 10.0
 _DRIFT_MISFIT, _RECOVERED_MISFIT = 1.7, 1.4
+_ENOUGH_PATCHES = 12  # of a square metre, for the map's own errors to average out
 _ROOM_CHANGE, _ROOM_CHANGE_S = 0.15, 20.0
 
 
@@ -39,7 +41,8 @@ class HealthMonitor:
         self._leeway = math.log(max(modelled, 3), 3)
         self._misfit: Floats = np.ones((modelled, 1))
         self._samples: Floats = np.zeros((modelled, 1))
-        self._observed: list[Floats] = []  # since the last report
+        self._observed: list[tuple[Floats, Floats]] = []  # since the last report
+        self._patches = deque[tuple[float, float]](maxlen=round(_MISFIT_SAMPLES * self._rooms))
         self._drifted, self._changed_s = np.zeros(modelled, np.bool_), np.zeros(modelled)
 
     def hear(self, receiver: int, frames: int, now_s: float, anchored: bool) -> bool:
@@ -49,18 +52,25 @@ class HealthMonitor:
         self._frames[receiver] += frames
         return bool(last_s > -np.inf and (now_s if anchored else self._busy_s) > last_s + OUTAGE_S)
 
-    def observe(self, misfit: Floats) -> None:
-        """The misfit (n, receivers, kinds), of direction and then power, at new places: a still one counts once."""
-        self._observed.append(misfit)
+    def observe(self, misfit: Floats, xy_m: Floats) -> None:
+        """The misfit (n, receivers, kinds), of direction and then power, at new places (n, 2): a stay counts once."""
+        self._observed.append((misfit, xy_m))
 
     def _average_misfit(self) -> None:
-        misfit, self._observed = np.concatenate(self._observed), []
+        (misfit, xy_m), self._observed = map(np.concatenate, zip(*self._observed, strict=True)), []
+        self._patches.extend(map(tuple, np.floor(xy_m).tolist()))
         misfit[..., 1:] = np.minimum(misfit[..., 1:], _MOST_POWER_MISFIT)
         counts = np.isfinite(misfit).sum(axis=0)
         weight = np.minimum(counts, _MOST_SAMPLES_A_REPORT)
         self._samples = np.minimum(self._samples + weight, _MISFIT_SAMPLES * self._rooms)
         excess = np.nansum(misfit - self._misfit, axis=0) / np.maximum(counts, 1)
         self._misfit = self._misfit + excess * weight / np.maximum(self._samples, 1)
+
+    def _drift_excess(self) -> float:
+        """How far above 1 a misfit means drift. Someone who paces one aisle meets the same error of the map again."""
+        visits = Counter(self._patches).values()
+        patches = sum(visits) ** 2 / sum(count**2 for count in visits) if visits else 1.0  # stray fixes add little
+        return (_DRIFT_MISFIT - 1) * math.sqrt(max(_ENOUGH_PATCHES / patches, 1.0))
 
     def report(self, now_s: float, model: str | None, anchored: bool, doubted: Bools, room_change: Floats) -> Health:
         """`doubted` and `room_change` are the phase keeper's, for the receivers that the model knows."""
@@ -72,7 +82,7 @@ class HealthMonitor:
         if self._observed:
             self._average_misfit()
         misfit = np.where(self._samples >= _LEAST_MISFIT_SAMPLES * self._rooms, self._misfit, 0).max(axis=1, initial=0)
-        self._drifted = misfit - 1 > self._leeway * (np.where(self._drifted, _RECOVERED_MISFIT, _DRIFT_MISFIT) - 1)
+        self._drifted = misfit - 1 > self._leeway * np.where(self._drifted, _RECOVERED_MISFIT - 1, self._drift_excess())
         self._changed_s = np.where(room_change > _ROOM_CHANGE, self._changed_s + elapsed_s, 0)
         drifted = self._drifted | (self._changed_s > _ROOM_CHANGE_S)
         # While others hear something, a receiver that hears nothing is at fault even without an anchor.

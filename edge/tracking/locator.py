@@ -105,7 +105,8 @@ class Locator:
 
     def _positions(self, tracker: Tracker, fixes: Fixes, unix_offset_s: float) -> list[Event]:
         estimates, events = fixes.estimates, list[Event]()
-        self._health.observe(fixes.evidence.misfit[fixes.moved > estimates.outside])
+        walking = fixes.moved > estimates.outside
+        self._health.observe(fixes.evidence.misfit[walking], estimates.xy_m[walking])
         columns = estimates.xy_m.tolist(), estimates.radius_m.tolist(), fixes.moved.tolist()
         ratings, zones = tracker.rater(fixes.evidence.heard, estimates), self._zones.at(estimates.xy_m)
         for index, time_s, (x, y), spread_m, moved, (quality, receivers), found in zip(
