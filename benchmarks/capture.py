@@ -10,20 +10,19 @@ from pathlib import Path
 from benchmarks.live import cpu_time_s, memory_mb
 from benchmarks.scale import timed
 from benchmarks.sites import Size
-from edge.site import site_toml
+from benchmarks.tables import markdown
+from tests.standins.capture import read_until
 from tests.standins.room import Room
-from tests.standins.ssh import wait_for
-from trainer.simulate import DEVICE_MAC, Transmitter, still
+from trainer.simulate import Transmitter, still
 
 SIZES = (Size(), Size(devices=50), Size(devices=200), Size(receivers=32))
 _RATE_HZ, _SECONDS = 20, 10.0
 
 
 def measure(size: Size, folder: Path) -> dict[str, str]:
-    simulation, state = size.simulation(), folder / "state"
-    macs = range(DEVICE_MAC, DEVICE_MAC + size.devices)
+    simulation, macs, state = size.simulation(), size.macs, folder / "state"
     state.mkdir()
-    (state / "site.toml").write_text(site_toml(simulation.site({f"phone{mac & 0xFF}": mac for mac in macs})))
+    size.write_site_file(state)
     heard = simulation.transmit([Transmitter(still((2, 2)), mac, rate_hz=_RATE_HZ) for mac in macs], 1.0)
     offered_hz = sum(len(packets.sent_by(macs)) for packets in heard.values())
     with Room(folder, state, simulation) as room:
@@ -31,12 +30,7 @@ def measure(size: Size, folder: Path) -> dict[str, str]:
             router.play(heard[name])
         capture = room.start_capture()
         with capture.reader() as reader:
-
-            def streaming() -> bool:
-                reader.poll(0.05)
-                return all(reader.link(name).state == "streaming" for name in heard)
-
-            wait_for(streaming, 120)
+            read_until(reader, lambda _: all(reader.link(name).state == "streaming" for name in heard), 120)
             pid, served = capture.process.pid, 0
             cpu_s, until_s = cpu_time_s(pid), time.monotonic() + _SECONDS
             while time.monotonic() < until_s:
@@ -45,6 +39,7 @@ def measure(size: Size, folder: Path) -> dict[str, str]:
             core_share = (cpu_time_s(pid) - cpu_s) / _SECONDS
         room.start_locator()
         return {
+            "Receivers, devices": f"{size.receivers}, {size.devices}",
             "Datagrams a second: served, of the nominal": f"{served / _SECONDS:,.0f} of {offered_hz:,}",
             "`edge capture`": f"{core_share:.0%} of a core, {memory_mb(pid, 'VmHWM'):.0f} MB",
             "`edge survey`, one point of 5 s": str(timed("edge", "survey", "--state", state, typed="2 2\nq\n")),
@@ -54,8 +49,8 @@ def measure(size: Size, folder: Path) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    for index, size in enumerate(SIZES):
+    rows = []
+    for size in SIZES:
         with tempfile.TemporaryDirectory() as scratch:
-            row = {"Receivers, devices": f"{size.receivers}, {size.devices}"} | measure(size, Path(scratch))
-        for cells in ([] if index else [list(row), ["---"] * len(row)]) + [list(row.values())]:
-            print(f"| {' | '.join(cells)} |", flush=True)
+            rows.append(measure(size, Path(scratch)))
+    print(markdown([list(rows[0]), *(list(row.values()) for row in rows)]))

@@ -7,6 +7,7 @@ import argparse
 import logging
 from pathlib import Path
 
+from benchmarks.tables import markdown
 from trainer.api import evaluate
 from trainer.evaluate import Results, wording
 
@@ -35,10 +36,6 @@ def beside_the_paper(results: Results, room: int) -> wording.Table:
         for method in results.plan.methods
     ]
     return [[*row, last] for row, last in zip([heading, *rows], ["The paper's own room", *published], strict=True)]
-
-
-def markdown(table: wording.Table) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (table[0], ["---"] * len(table[0]), *table[1:]))
 
 
 def main() -> None:

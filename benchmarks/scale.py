@@ -17,6 +17,7 @@ import numpy as np
 
 from benchmarks.locator import position_ms
 from benchmarks.sites import Size, make_site
+from benchmarks.tables import markdown
 from edge.model.state import State
 from tests.commands import command_line
 
@@ -115,11 +116,11 @@ def measure(name: str, work: Path) -> Measured:
 def table(sizes: dict[str, Measured]) -> str:
     """In Markdown, with a column for each size."""
     columns = list(sizes.values())
-    rows = [["", *sizes], ["---"] * (len(sizes) + 1)]
+    rows = [["", *sizes]]
     rows += [[f"`{name}`", *(str(each.commands[name]) for each in columns)] for name in columns[0].commands]
     rows.append(["One position", *(f"{each.position_ms:.1f} ms" for each in columns)])
     rows.append(["Mean error", *(f"{each.error_m:.2f} m" for each in columns)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown(rows)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,15 @@ class Size:
     devices: int = 5
     scan_points: int = 5_000_000
 
+    @property
+    def macs(self) -> range:
+        return range(DEVICE_MAC, DEVICE_MAC + self.devices)
+
+    def write_site_file(self, folder: Path) -> None:
+        """A site.toml with every device enrolled."""
+        site = self.simulation().site({f"phone{mac & 0xFF}": mac for mac in self.macs})
+        (folder / "site.toml").write_text(site_toml(site))
+
     def simulation(self) -> Simulation:
         """The same room and radios each time."""
         return Simulation(room(_SEED, size_m=self.floor_m, receivers=self.receivers), seed=_SEED)
@@ -54,11 +63,11 @@ def make_site(size: Size, site: Path, surveys: Path) -> None:
         for part in ("captures", "points.csv"):
             (site / name / part).symlink_to((captured / name / part).resolve())
     write_dense_scan(site / _SURVEYS[0], simulation.scene, size.scan_points)
-    route, macs = simulation.scene.route_m, range(DEVICE_MAC, DEVICE_MAC + size.devices)
+    route, macs = simulation.scene.route_m, size.macs
     # Each starts at another corner of the route.
     walkers = [Transmitter(walking((route * 50)[index % len(route) :]), mac) for index, mac in enumerate(macs)]
     simulation.record(site / "walk", walkers, max(size.frames / 100, 10))
-    (site / "site.toml").write_text(site_toml(simulation.site({f"phone{mac & 0xFF}": mac for mac in macs})))
+    size.write_site_file(site)
 
 
 def write_dense_scan(folder: Path, scene: Scene, points: int, fill: str = "surfaces") -> None:
