@@ -13,17 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.nexmon import (
-    PCAP_HEADER,
-    Channel,
-    FrameAssembler,
-    PcapParser,
-    encode_packets,
-    pcap_records,
-    read_capture,
-    read_frames,
-    safe_tones,
-)
+from edge.nexmon import PCAP_HEADER, FrameAssembler, PcapParser, encode_packets, pcap_records, read_capture, read_frames
+from edge.radio import Channel, safe_tones
 
 CHANNEL = Channel.parse("157/80")
 

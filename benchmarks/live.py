@@ -23,10 +23,11 @@ import numpy as np
 from edge.box import load_box
 from edge.capture.server import Server
 from edge.capture.status import CaptureStatus, LinkStatus
-from edge.live.status import ask_status
-from edge.nexmon import Packets, format_mac, read_packets
-from edge.nexmon.frames import starts_frame
+from edge.nexmon import Packets, read_packets
+from edge.nexmon.assembly import starts_frame
+from edge.radio import format_mac
 from edge.site import edit_site, load_recording, load_site
+from edge.view.status import ask_status
 from tests.broker import Broker, free_port
 from tests.commands import command_line
 

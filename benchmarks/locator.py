@@ -11,7 +11,8 @@ from edge.capture.wire import DATAGRAMS, Envelope
 from edge.model.model import Model
 from edge.model.state import State
 from edge.mqtt.messages import position_json
-from edge.nexmon import FrameAssembler, Frames, pcap_records
+from edge.nexmon import FrameAssembler, pcap_records
+from edge.radio import Frames
 from edge.tracking.events import Position
 from edge.tracking.locator import Locator
 from trainer.simulate import DEVICE_MAC, Simulation, Transmitter, walking

@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.scenarios import Outcome
+from edge.calibration.adaptation import nearest_offsets
+from edge.calibration.align import align
 from edge.fingerprint.survey import Fingerprints, read_fingerprints
-from edge.model.adapt import nearest_offsets
-from edge.model.align import align
 from edge.model.model import Model
 from edge.model.state import State
 from edge.site import load_recording, load_survey
 from edge.tracking.locator import Locator
 from edge.tracking.replay import replay_events
+from tests.stage import Outcome
 from trainer.cells import distances_m
 from trainer.deploy import deploy
 from trainer.recipes import RECIPES, recipe_settings
@@ -61,7 +61,7 @@ def error_m(model: Model, check: Fingerprints, support: Fingerprints | None = No
             model.adapted(model.descend(start, support.features, support.xy_m)),
             check.rotated(model.extractor, phases),
         )
-    return float(np.linalg.norm(model.estimate(model.weigh(check.features)).xy_m - check.xy_m, axis=1).mean())
+    return float(np.linalg.norm(model.estimate(model.evidence(check.features)).xy_m - check.xy_m, axis=1).mean())
 
 
 def ablation(case: Case) -> Iterator[tuple[str, float]]:

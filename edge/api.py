@@ -5,15 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge.box import load_box
+from edge.calibration.adaptation import Adaptation, adapt_model
 from edge.fingerprint.survey import read_fingerprints
-from edge.model.adapt import Adaptation, adapt_model
-from edge.model.locate import Located, locate_survey
+from edge.importing.clocks import import_recording
 from edge.model.runtime import RuntimeName
 from edge.model.state import State
 from edge.nexmon import read_capture
-from edge.site import load_recording, load_site, load_survey
+from edge.site import load_site, load_survey
 from edge.tracking.events import Position
 from edge.tracking.locator import Locator
+from edge.tracking.points import Located, locate_survey
 from edge.tracking.replay import replay_events
 
 __all__ = ["adapt", "install", "load_site", "locate", "read_capture", "replay", "rollback"]
@@ -49,5 +50,7 @@ def replay(recording: Path | str, state: Path | str, speed: float = 0.0) -> Iter
     """The positions that the locator would publish for a recording."""
     model = State(state).model()
     site = State(state).site(model)
-    events = replay_events(Locator(model, site, load_box(Path(state)).locator), load_recording(recording, site), speed)
+    events = replay_events(
+        Locator(model, site, load_box(Path(state)).locator), import_recording(recording, site), speed
+    )
     return (event for event in events if isinstance(event, Position))

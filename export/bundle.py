@@ -40,5 +40,5 @@ def disagreement_m(bundle: Bundle, features: Floats, xy_m: Floats) -> float:
     positions_m = []
     for model in (Model(bundle, "onnx"), Model(bundle, "torch")):
         adapted = model.adapted(model.descend(model.parameters, features[::2], xy_m[::2]))
-        positions_m.append(adapted.estimate(adapted.weigh(features)).xy_m)
+        positions_m.append(adapted.estimate(adapted.evidence(features)).xy_m)
     return float(np.linalg.norm(positions_m[0] - positions_m[1], axis=1).max())

@@ -1,6 +1,6 @@
 """From a channel's frequency to lengths."""
 
-from edge.nexmon import Channel
+from edge.radio import Channel
 
 LIGHT_M_PER_S = 299_792_458.0
 

@@ -7,9 +7,10 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from edge.capture.wire import Envelope
-from edge.nexmon import NO_PACKETS, ByReceiver, Packets
+from edge.nexmon import NO_PACKETS, Packets
 from edge.nexmon.pcap import find_csi, record_bounds
 from edge.nexmon.writing import WRITTEN_IP_OFFSET
+from edge.radio import ByReceiver
 
 # More than any datagram's record takes, so that a message cannot understate its size.
 _ROW_BYTES = 1300

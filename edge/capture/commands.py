@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Collection
 
-from edge.capture.settings import CaptureSettings
-from edge.capture.status import Problem
-from edge.nexmon import Channel
+from edge.box.capture import CaptureSettings
 from edge.nexmon.extraction import extraction_parameters, stop_parameters
+from edge.problems import Problem
+from edge.radio import Channel
 from edge.site import Receiver, Site
 
 SCRIPTS = {"router": "/jffs/envcoloc/router.sh", "pi": "/usr/local/lib/envcoloc/pi.sh"}

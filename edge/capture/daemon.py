@@ -9,16 +9,17 @@ from typing import Any
 
 import zmq
 
+from edge.box.capture import CaptureSettings
 from edge.capture.commands import parameters_for, stream_commands
 from edge.capture.enrolment import EnrolmentWindow
 from edge.capture.link import Link
 from edge.capture.pinger import Pinger
 from edge.capture.recorder import Recorder
 from edge.capture.server import Server
-from edge.capture.settings import CaptureSettings
-from edge.capture.status import CaptureStatus, Problem, Request
+from edge.capture.status import CaptureStatus, Request
 from edge.errors import UserError
 from edge.files import file_version
+from edge.problems import Problem
 from edge.site import Site, load_site
 from edge.systemd import Watchdog, notify
 
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 # Datagrams come one by one. Gathering them for this long costs little delay and saves most of the work.
 _BATCH_S = 0.004
-_TEND_S = 0.1
+_HOUSEKEEPING_S = 0.1
 _STATUS_S = 0.5
 
 
@@ -52,18 +53,18 @@ class Capture:
 
     def run(self, stop: threading.Event) -> None:
         """Serve until `stop` is set, then release everything."""
-        watchdog, tend_at_s = Watchdog(), 0.0
+        watchdog, housekeep_at_s = Watchdog(), 0.0
         log.info("Serving %s at %s.", ", ".join(self._links) or "no receiver", self._settings.listen)
         notify("READY=1")
         try:
             while not stop.is_set():
                 now_s = time.monotonic()
-                wait_s = min(tend_at_s - now_s, self._pinger.step(now_s))
+                wait_s = min(housekeep_at_s - now_s, self._pinger.step(now_s))
                 self._pump(max(wait_s, 0.0))
-                if time.monotonic() >= tend_at_s:
-                    self._tend(time.monotonic())
+                if time.monotonic() >= housekeep_at_s:
+                    self._housekeep(time.monotonic())
                     watchdog.feed()
-                    tend_at_s = time.monotonic() + _TEND_S
+                    housekeep_at_s = time.monotonic() + _HOUSEKEEPING_S
                 time.sleep(max(now_s + _BATCH_S - time.monotonic(), 0.0))
         finally:
             self._close()
@@ -98,12 +99,12 @@ class Capture:
         elif self._settings.follow_reader:
             self._macs = self._followed_macs = request.macs
 
-    def _tend(self, now_s: float) -> None:
+    def _housekeep(self, now_s: float) -> None:
         self._reload_site()
         filtered = () if self._window.left_s(now_s) else self._macs
         for name, link in self._links.items():
             link.parameters = parameters_for(self._site.receivers[name], self._site.channel, filtered)
-            link.tend(now_s)
+            link.supervise(now_s)
         # A fault that is mended between two regular reports would otherwise never be seen.
         changed = any(
             name not in self._status.links or self._status.links[name].problem != link.problem

@@ -9,8 +9,10 @@ import subprocess
 from collections import deque
 
 from edge.capture.commands import explain
-from edge.capture.status import LinkState, LinkStatus, Problem
-from edge.nexmon import NO_PACKETS, CaptureFormatError, Channel, Packets, PcapParser
+from edge.capture.status import LinkState, LinkStatus
+from edge.nexmon import NO_PACKETS, CaptureFormatError, Packets, PcapParser
+from edge.problems import Problem
+from edge.radio import Channel
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ _SILENT = Problem(
 
 
 class Link:
-    """Nothing here blocks. Call `tend` several times a second, and `read` when one of `descriptors` is readable."""
+    """Nothing here blocks. Call `supervise` several times a second, and `read` when a descriptor is readable."""
 
     def __init__(self, name: str, command: list[str], channel: Channel, stall_s: float) -> None:
         self.name, self.command = name, command
@@ -71,7 +73,7 @@ class Link:
             state = "silent" if self.problem is _SILENT else "down"
         return LinkStatus(state=state, problem=self.problem, datagrams=self.served, restarts=max(self._starts - 1, 0))
 
-    def tend(self, now_s: float) -> None:
+    def supervise(self, now_s: float) -> None:
         """Start, question or restart the stream, as is due."""
         if self._process is None:
             if now_s >= self._start_at_s:

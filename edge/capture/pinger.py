@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 
-from edge.capture.status import Problem
-from edge.nexmon import parse_mac
+from edge.problems import Problem
+from edge.radio import parse_mac
 from edge.site import Device
 
 NEIGHBOUR_TABLE = Path("/proc/net/arp")

@@ -8,14 +8,16 @@ from typing import Self
 
 import zmq
 
+from edge.box.capture import CaptureSettings, Source
 from edge.capture.backlog import Backlog
 from edge.capture.enrolment import best_heard
 from edge.capture.keys import load_pair, load_public
-from edge.capture.settings import CaptureSettings, Source
-from edge.capture.status import ENROLMENT_S, CaptureStatus, LinkStatus, Problem, Request, Transmitter
+from edge.capture.status import ENROLMENT_S, CaptureStatus, LinkStatus, Request, Transmitter
 from edge.capture.wire import DATAGRAMS, REQUEST, STATUS, Envelope, new_socket
 from edge.errors import UserError
-from edge.nexmon import ByReceiver, Packets
+from edge.nexmon import Packets
+from edge.problems import Problem
+from edge.radio import ByReceiver
 
 # A capture sends its status twice a second.
 _STATUS_LIFE_S = 3.0

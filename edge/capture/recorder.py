@@ -8,10 +8,10 @@ import shutil
 import time
 from pathlib import Path
 
-from edge.capture.status import Problem
 from edge.errors import UserError
 from edge.nexmon import PCAP_HEADER, CaptureFormatError, Packets, PcapParser, pcap_records
 from edge.nexmon.reading import CHUNK_BYTES
+from edge.problems import Problem
 
 # Left free for models, surveys and logs.
 RESERVE_BYTES = 50_000_000

@@ -8,8 +8,8 @@ import time
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
+from edge.box.capture import CaptureSettings
 from edge.capture.keys import AllowedKeys, load_pair
-from edge.capture.settings import CaptureSettings
 from edge.capture.status import CaptureStatus, Request
 from edge.capture.wire import DATAGRAMS, REQUEST, STATUS, Envelope, new_socket
 from edge.errors import UserError

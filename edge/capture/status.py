@@ -2,37 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from edge.errors import UserError
+from edge.problems import Message, Problem
 
 ENROLMENT_S = 60.0
 LinkState = Literal["connecting", "streaming", "silent", "down"]
 Mac = Annotated[int, Field(ge=0, lt=1 << 48)]
-
-
-class Message(BaseModel):
-    """Data that crosses the socket, and so is checked on arrival."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-class Problem(Message):
-    """`name` is for programs, and listed in docs/receivers.md. `cause` and `fix` are as in `UserError`."""
-
-    name: str
-    cause: str
-    fix: str
-
-    @staticmethod
-    def of(name: str, error: UserError | OSError) -> "Problem":
-        """An error that a daemon lives on with."""
-        if isinstance(error, UserError):
-            return Problem(name=name, cause=f"{error.where}: {error.cause}", fix=error.fix)
-        return Problem(name=name, cause=f"{error.filename}: {error.strerror}", fix="Check it and its permissions.")
-
-    def __str__(self) -> str:
-        return f"{self.cause}. {self.fix}"
 
 
 class LinkStatus(Message):

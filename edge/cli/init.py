@@ -40,14 +40,14 @@ def init(
     """
     if captures is None and points is None:
         from edge.model.state import State
-        from edge.site.given import given_transmitters
-        from edge.survey import day_one
+        from edge.site.addresses import parse_transmitter_options
+        from edge.survey import new_site
 
-        box, (devices, anchor_mac) = State(folder or state), given_transmitters(device or (), anchor)
-        outline_m = None if size is None else day_one.floor_of_size(size, spacing)
-        day_one.write_site(box, name, channel, receiver or (), pi or ())
-        day_one.lay_out_floor(box, outline_m, spacing)
-        day_one.meet_transmitters(box, devices, anchor_mac, anchor is None, seconds)
+        box, (devices, anchor_mac) = State(folder or state), parse_transmitter_options(device or (), anchor)
+        outline_m = None if size is None else new_site.floor_of_size(size, spacing)
+        new_site.write_site(box, name, channel, receiver or (), pi or ())
+        new_site.lay_out_floor(box, outline_m, spacing)
+        new_site.meet_transmitters(box, devices, anchor_mac, anchor is None, seconds)
     elif folder is None or captures is None or points is None or channel or receiver or pi or size or spacing:
         cause = "a site from captures needs a folder and both of these, and takes its channel and receivers from them"
         raise UserError("--captures and --points", cause, "Run: edge init SITE --captures DIR --points CSV")
@@ -58,8 +58,8 @@ def init(
 def _from_captures(
     folder: Path, captures: Path, points: Path, name: str | None, devices: list[str], anchor: str | None
 ) -> None:
-    from edge.nexmon import format_mac
-    from edge.site.draft import draft_site
+    from edge.importing.draft import draft_site
+    from edge.radio import format_mac
 
     site = draft_site(folder, captures, points, name=name, devices=devices, anchor=anchor)
     print(f"channel    {site.channel}")

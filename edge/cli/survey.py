@@ -29,9 +29,9 @@ def enrol(
     """
     from edge import survey
     from edge.model.state import State
-    from edge.nexmon import format_mac
+    from edge.radio import format_mac
     from edge.site import load_site
-    from edge.site.given import given_address
+    from edge.site.addresses import parse_address
     from edge.survey.choosing import ask_which, print_transmitters
     from edge.survey.listening import hear_everyone, listening
 
@@ -43,7 +43,7 @@ def enrol(
         survey.unenrol(box, name, anchor=anchor)
         print(f"Removed {name}.")
         return
-    mac = None if address is None else given_address("ADDRESS", address)
+    mac = None if address is None else parse_address("ADDRESS", address)
     if mac is None:
         with listening(box, site) as reader:
             heard = hear_everyone(reader, seconds)

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from edge.box import Box, load_box
 from edge.capture.reader import CaptureReader
 from edge.capture.recorder import RESERVE_BYTES
-from edge.capture.status import Problem
 from edge.doctor.check import Check, Report
 from edge.doctor.radio import check_radios
 from edge.errors import UserError
-from edge.live.problems import NO_DEVICES, NO_MODEL
-from edge.live.status import Status, ask_status
 from edge.model.state import State
 from edge.mqtt.connection import Connection
 from edge.mqtt.messages import Topics
+from edge.problems import Problem
 from edge.site import Site, load_site
+from edge.view.problems import NO_DEVICES, NO_MODEL
+from edge.view.status import Status, ask_status
 
 # A locator that has just started, or has just been given a model, gets this long.
 _PATIENCE_S = 5.0

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import computed_field
 
-from edge.capture.status import Message, Problem
+from edge.problems import Message, Problem
 
 Result = Literal["ok", "warning", "failed"]
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.capture.reader import CaptureReader, no_capture
-from edge.capture.status import Problem
 from edge.doctor.check import Check
-from edge.live.problems import anchor_missing
-from edge.nexmon import FrameAssembler, Frames, format_mac
+from edge.nexmon import FrameAssembler
+from edge.problems import Problem
+from edge.radio import Frames, format_mac
 from edge.site import Site
+from edge.view.problems import anchor_missing
 
 _CONNECT_S = 10.0
 _ENOUGH_FRAMES = 10

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.arrays import Bools, Floats, Ints
 from edge.fingerprint.extractor import ANTENNAS, Extractor
-from edge.nexmon import Channel, Frames
+from edge.radio import Channel, Frames
 
 SCREENED_SHARE = 0.1
 UNKNOWN_RSSI_DBM = -50.0  # a receiver that reports none keeps the shape of its amplitudes, at this level

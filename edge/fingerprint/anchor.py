@@ -12,7 +12,7 @@ from edge.arrays import Bools, Floats
 from edge.fingerprint.arrival import primary_block
 from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.products import PRODUCTS, phases_between, products, rotate, total_power
-from edge.nexmon import Channel, Frames, safe_tones
+from edge.radio import Channel, Frames, safe_tones
 
 GROUPS = 13  # of four neighbouring tones each, over the 20 MHz that beacons fill
 SIGNATURE = GROUPS * PRODUCTS

@@ -10,8 +10,8 @@ import numpy as np
 from edge.arrays import Bools, Complexes, Floats, Ints, batches
 from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
 from edge.fingerprint.products import PRODUCTS, rotate, total_power
-from edge.nexmon import Channel, Frames, safe_tones
-from edge.nexmon.channel import BLOCK_TONES
+from edge.radio import Channel, Frames, safe_tones
+from edge.radio.channel import BLOCK_TONES
 
 # Windows of the delay profile, in half taps from the first arrival. The last gives its share of the power only.
 WINDOW_EDGES = (0, 1, 3, 7, 14, 24)

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from edge.arrays import Bools, Floats, Ints
-from edge.nexmon import Channel, Frames
+from edge.radio import Channel, Frames
 
 ANTENNAS = 4
 

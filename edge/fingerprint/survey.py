@@ -12,9 +12,10 @@ from edge.fingerprint.amplitude import AmplitudeExtractor
 from edge.fingerprint.anchor import SIGNATURE, Anchors, compare, describe_beacons, rotate_signatures
 from edge.fingerprint.arrival import ArrivalExtractor
 from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
-from edge.nexmon import format_mac, read_frames
+from edge.nexmon import read_frames
 from edge.nexmon.sampling import sample_frames
 from edge.progress import progress
+from edge.radio import format_mac
 from edge.site import Point, Survey
 
 EXTRACTORS: dict[str, type[Extractor]] = {"arrival": ArrivalExtractor, "amplitude": AmplitudeExtractor}

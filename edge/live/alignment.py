@@ -5,10 +5,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from edge.capture.status import Problem
 from edge.fingerprint.anchor import compare
 from edge.model.model import Alignment
 from edge.model.state import State
+from edge.problems import Problem
 from edge.tracking.locator import Locator
 
 _TURNED_RAD = 0.1
@@ -30,7 +30,7 @@ class AlignmentSaver:
         self._writing: Future[None] | None = None
         self._wait_s, self._due_s, self._saved_s = _FIRST_WAIT_S, -math.inf, -math.inf
 
-    def tend(self, locator: Locator, now_s: float) -> None:
+    def save_if_due(self, locator: Locator, now_s: float) -> None:
         """Start a write if the alignment has changed and one is due."""
         if now_s < self._due_s or (self._writing and not self._writing.done()):
             return

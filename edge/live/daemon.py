@@ -8,27 +8,27 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.capture.status import Problem
+from edge.importing.clocks import import_recording
 from edge.live.alignment import AlignmentSaver
-from edge.live.handle import Live
 from edge.live.listener import Listener
-from edge.live.outlet import Outlet
-from edge.live.problems import locator_problems
+from edge.live.reloader import Reloader
 from edge.live.replay import Replay
-from edge.live.setup import Reloader, Setup
 from edge.live.source import Source
-from edge.live.status import Status, StatusSocket
 from edge.model.state import State
 from edge.mqtt.messages import position_json
-from edge.site import load_recording
+from edge.mqtt.sink import MqttSink
+from edge.problems import Problem
 from edge.systemd import Watchdog, notify
 from edge.tracking.events import Event, Health, Position
 from edge.tracking.locator import Locator
+from edge.view.handle import Live, Setup
+from edge.view.problems import locator_problems
+from edge.view.status import Status, StatusSocket
 from edge.web.server import WebServer
 
 log = logging.getLogger(__name__)
 
-_TEND_S = 0.1
+_HOUSEKEEPING_S = 0.1
 # A problem that comes and goes is logged this often at most.
 _LOG_AGAIN_S = 60.0
 
@@ -61,7 +61,7 @@ class Daemon:
             self._locator = Locator(setup.model, setup.site, setup.box.locator)
             self._source: Source
             if options.replay is not None:
-                recording = load_recording(options.replay, setup.site)
+                recording = import_recording(options.replay, setup.site)
                 self._source = Replay(recording, setup.site, options.speed, loop=options.loop)
             else:
                 self._socket = stack.enter_context(closing(StatusSocket(state.folder)))
@@ -69,13 +69,13 @@ class Daemon:
                 stack.callback(self._saver.close, self._locator)
                 self._source = Listener(self.live)
             stack.callback(self._source.close)
-            self._outlet = stack.enter_context(Outlet(self.live, options.broker))
+            self._mqtt = stack.enter_context(MqttSink(self.live, options.broker))
             self._web = stack.enter_context(closing(WebServer(self.live, options.web)))
             self._stack = stack.pop_all()
 
     def run(self, stop: threading.Event) -> None:
         """Locate until `stop` is set or the replay ends, then release everything."""
-        watchdog, tend_at_s = Watchdog(), 0.0
+        watchdog, housekeep_at_s = Watchdog(), 0.0
         with self._stack:
             self._stack.callback(notify, "STOPPING=1")
             if not self.live.replaying:
@@ -85,15 +85,15 @@ class Daemon:
             for tick in self._source.ticks():
                 if tick and (events := self._locator.step(*tick)):
                     self._deliver(events)
-                if (now_s := time.monotonic()) >= tend_at_s:
-                    tend_at_s = now_s + _TEND_S
-                    self._tend(now_s)
+                if (now_s := time.monotonic()) >= housekeep_at_s:
+                    housekeep_at_s = now_s + _HOUSEKEEPING_S
+                    self._housekeep(now_s)
                     watchdog.feed()
                 if stop.is_set():
                     break
 
     def _deliver(self, events: Sequence[Event]) -> None:
-        self._outlet.publish(events)
+        self._mqtt.publish(events)
         self._source.note(events)
         self.live.note(events)
         for event in events:
@@ -104,26 +104,26 @@ class Daemon:
             elif isinstance(event, Health):
                 self._health = event
 
-    def _tend(self, now_s: float) -> None:
+    def _housekeep(self, now_s: float) -> None:
         if (setup := self._reloader.setup) is not self.live.setup:
-            self._take_up(setup)
+            self._reconfigure(setup)
         self._locator.rate_hz = setup.box.locator.position_rate_hz * self._source.pace
         self.live.answer_heat_requests(self._locator)
         if self._saver:
-            self._saver.tend(self._locator, now_s)
+            self._saver.save_if_due(self._locator, now_s)
         self.live.status = self._status(setup)
         self._log(self.live.status.problems, now_s)
         if self._socket:
             self._socket.answer(self.live.status)
 
-    def _take_up(self, setup: Setup) -> None:
+    def _reconfigure(self, setup: Setup) -> None:
         old = self.live.setup
         if (setup.model, setup.site, setup.box.locator) != (old.model, old.site, old.box.locator):
             self._locator.update(setup.model, setup.site, setup.box.locator)
             self._announce(setup)
-        self.live.take_up(setup)
-        self._source.take_up(setup)
-        self._outlet.take_up()
+        self.live.reconfigure(setup)
+        self._source.reconfigure(setup)
+        self._mqtt.reconfigure()
 
     def _announce(self, setup: Setup) -> None:
         model = f"model {setup.model.name}" if setup.model else "no model"
@@ -131,7 +131,7 @@ class Daemon:
 
     def _status(self, setup: Setup) -> Status:
         reception = self._source.reception()
-        parts = (self._outlet, self._web, self._saver)
+        parts = (self._mqtt, self._web, self._saver)
         problems = [
             *setup.problems,
             *reception.problems,
@@ -144,8 +144,8 @@ class Daemon:
             reception=reception,
             # The capture reports a bad site.toml too.
             problems=tuple({(problem.name, problem.cause): problem for problem in reversed(problems)}.values())[::-1],
-            broker_connected=self._outlet.connected,
-            dropped_messages=self._outlet.dropped,
+            broker_connected=self._mqtt.connected,
+            dropped_messages=self._mqtt.dropped,
             devices_online=len(self.live.positions()),
             positions=self._positions,
             rate_hz=self._locator.rate_hz,

@@ -3,18 +3,18 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
+from edge.box.capture import CaptureSettings
 from edge.capture.reader import CaptureReader
-from edge.capture.settings import CaptureSettings
-from edge.capture.status import Problem
 from edge.errors import UserError
-from edge.live.handle import Live
 from edge.live.pace import Governor, Thinner
-from edge.live.problems import OVERLOADED, anchor_missing
-from edge.live.setup import Setup
-from edge.live.status import Reception
-from edge.nexmon import ByReceiver, FrameAssembler, Frames, Packets
+from edge.nexmon import FrameAssembler, Packets
+from edge.problems import Problem
+from edge.radio import ByReceiver, Frames
 from edge.tracking.events import Event
 from edge.tracking.locator import Tick
+from edge.view.handle import Live, Setup
+from edge.view.problems import OVERLOADED, anchor_missing
+from edge.view.status import Reception
 
 # A step has a fixed cost, which the frames of this long share.
 _TICK_S = 0.015
@@ -32,7 +32,7 @@ class Listener:
         self._problem: Problem | None = None
         self._assembler = FrameAssembler(self._site.channel)
         self._anchors_heard_s: dict[int, float] = {}
-        self.take_up(live.setup)
+        self.reconfigure(live.setup)
 
     @property
     def pace(self) -> float:
@@ -71,7 +71,7 @@ class Listener:
     def note(self, events: Sequence[Event]) -> None:
         """Live, there is no truth to score them by."""
 
-    def take_up(self, setup: Setup) -> None:
+    def reconfigure(self, setup: Setup) -> None:
         site, self._problem = setup.site, None
         if setup.box.capture != self._settings:
             try:

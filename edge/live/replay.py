@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Sequence
 
-from edge.live.setup import Setup
-from edge.live.status import Reception
 from edge.site import Recording, Site
 from edge.tracking.events import Event, Position
 from edge.tracking.replay import Playback, errors_m
+from edge.view.handle import Setup
+from edge.view.status import Reception
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Replay(Playback):
             if len(self._unscored) >= _SCORED_AT_A_TIME:
                 self._score()
 
-    def take_up(self, setup: Setup) -> None:
+    def reconfigure(self, setup: Setup) -> None:
         self._site = setup.site
 
     def reception(self) -> Reception:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from edge.live.setup import Setup
-from edge.live.status import Reception
 from edge.tracking.events import Event
 from edge.tracking.locator import Tick
+from edge.view.handle import Setup
+from edge.view.status import Reception
 
 
 class Source(Protocol):
@@ -19,12 +19,12 @@ class Source(Protocol):
     def load(self) -> float: ...
 
     def ticks(self) -> Iterator[Tick | None]:
-        """At least ten a second. None only lets the daemon tend to other things."""
+        """At least ten a second. None only lets the daemon do its housekeeping."""
 
     def note(self, events: Sequence[Event]) -> None:
         """What the locator made of the last tick."""
 
-    def take_up(self, setup: Setup) -> None:
+    def reconfigure(self, setup: Setup) -> None:
         """Go on with changed settings."""
 
     def reception(self) -> Reception: ...

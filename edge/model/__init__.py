@@ -1,1 +1,1 @@
-"""The model on the edge box: bundles, their runtimes, adaptation, and the state folder that keeps them."""
+"""The model on the edge box: bundles, their runtimes, and the state folder that keeps them."""

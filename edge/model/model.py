@@ -100,7 +100,7 @@ class Model:
         in_view = np.where(np.eye(len(self.usable)), np.float32(0), np.float32(np.nan))
         return np.tile(in_view[..., None, None], (len(self.receivers), self.extractor.size))
 
-    def weigh(self, features: Floats) -> Evidence:
+    def evidence(self, features: Floats) -> Evidence:
         """The evidence of aligned fingerprints (n, views, receivers, size). Each receiver speaks in its best view."""
         total = np.zeros((len(features), len(self.floor.cells_m)), np.float32)
         shape = len(features), len(self.receivers)

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from itertools import compress
+from typing import Literal
 
 from edge.arrays import Bools
 from edge.model.floor import Estimates
 from edge.model.model import Model
-from edge.tracking.events import Quality
+
+Quality = Literal["ok", "few_receivers", "outside"]
 
 # A router tells a distance and a direction, and a Pi only a distance. It takes three such facts to fix a place.
 _FACTS_NEEDED = 3
 
 
-class Rater:
+class QualityJudge:
     """Says which receivers a position rests on, and how far to trust it."""
 
     def __init__(self, model: Model) -> None:

@@ -23,8 +23,8 @@ from edge.errors import UserError
 from edge.files import write_atomically
 from edge.fingerprint.anchor import Anchors
 from edge.model.bundle import check_format
+from edge.model.loading import load_bundle
 from edge.model.model import Alignment, Model
-from edge.model.opening import open_model
 from edge.model.runtime import RuntimeName
 from edge.settings import Settings
 from edge.site import Site, load_site, site_toml
@@ -95,7 +95,7 @@ class State:
 
     def base_model(self, entry: Entry, runtime: RuntimeName = "onnx") -> Model:
         """An entry's bundle as it came."""
-        return open_model(self._bundle_path(entry), runtime)
+        return load_bundle(self._bundle_path(entry), runtime)
 
     def model(self, entry: Entry | None = None, runtime: RuntimeName = "onnx") -> Model:
         """The active model, or another that is kept, with the receivers' phases as the locator last knew them."""
@@ -114,7 +114,7 @@ class State:
 
     def install(self, path: Path | str) -> tuple[Entry, Entry | None]:
         """Verify a bundle and make it the active model. Returns it, and the model that it supersedes."""
-        model = open_model(Path(path), "onnx", trial=True)
+        model = load_bundle(Path(path), "onnx", trial=True)
         entry, trained = Entry(bundle=model.name), model.spec.site
         del model  # it is as large as the file, which is read again to be stored
         with self.lock():

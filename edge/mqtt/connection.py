@@ -15,8 +15,8 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
+from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
-from edge.mqtt.settings import MqttSettings
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from typing import Self
 
+from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
 from edge.mqtt import discovery
 from edge.mqtt.connection import MAX_BACKLOG, Connection
 from edge.mqtt.messages import Topics, health_json, position_json
-from edge.mqtt.settings import MqttSettings
 from edge.site.settings import Site
 from edge.tracking.events import Availability, Event, Health, Position, ZoneChange
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge.arrays import Floats, Ints
-from edge.nexmon.frames import starts_frame
+from edge.nexmon.assembly import starts_frame
 from edge.nexmon.packets import NO_PACKETS, Packets
 
 _BEACON = 0x80

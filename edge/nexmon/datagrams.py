@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.arrays import Array, Complexes, Floats, Ints
 from edge.nexmon.packets import Packets
-from edge.nexmon.rows import Rows
+from edge.radio.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

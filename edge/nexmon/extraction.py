@@ -4,7 +4,7 @@ import base64
 import struct
 from collections.abc import Collection
 
-from edge.nexmon.channel import Channel
+from edge.radio.channel import Channel
 
 MAX_FILTERED_ADDRESSES = 4
 

@@ -7,7 +7,7 @@ D is nexmonster's "plus" firmware, and E is B followed by gain stages. The paylo
 import numpy as np
 
 from edge.arrays import Array, Bools, Ints
-from edge.nexmon.rows import Bytes, gather, record
+from edge.nexmon.records import Bytes, gather, record
 from edge.nexmon.samples import CHIP_BY_CODE, CHIPS
 
 MAGIC = 0x1111

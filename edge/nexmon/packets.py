@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from edge.arrays import Array, Bools, Complexes, Floats, Ints
 from edge.nexmon.headers import HEADER, MAGIC, SAMPLES_OFFSET, TONE_COUNT, read_headers
-from edge.nexmon.rows import Bytes, RowIndex, gather, plain_bytes
+from edge.nexmon.records import Bytes, gather, plain_bytes
 from edge.nexmon.samples import CHIP_BY_CODE, unpack
+from edge.radio.rows import RowIndex
 
 # Samples decoded at a time: the temporaries of one batch stay in the processor's cache.
 _BATCH_SAMPLES = 1 << 17

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.arrays import Floats, Ints
 from edge.nexmon.packets import NO_PACKETS, Packets
-from edge.nexmon.rows import Bytes, gather, record
+from edge.nexmon.records import Bytes, gather, record
 
 CSI_PORT = 5500
 # Larger than any record that tcpdump writes, and so the most that a damaged length makes us hold.

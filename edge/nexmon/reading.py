@@ -10,11 +10,12 @@ from io import BufferedReader
 from pathlib import Path
 
 from edge.errors import UserError
-from edge.nexmon.channel import Channel, describe_chanspec
+from edge.nexmon.assembly import FrameAssembler, makes_frames
 from edge.nexmon.datagrams import Datagrams
-from edge.nexmon.frames import FrameAssembler, Frames, makes_frames
 from edge.nexmon.packets import Packets
 from edge.nexmon.pcap import CaptureFormatError, NotACaptureError, PcapParser
+from edge.radio import Frames
+from edge.radio.channel import Channel, describe_chanspec
 
 log = logging.getLogger(__name__)
 

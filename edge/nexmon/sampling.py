@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.nexmon.channel import Channel
-from edge.nexmon.frames import FrameAssembler, Frames, starts_frame
+from edge.nexmon.assembly import FrameAssembler, starts_frame
 from edge.nexmon.packets import NO_PACKETS, Packets
 from edge.nexmon.reading import read_channel
+from edge.radio import Frames
+from edge.radio.channel import Channel
 
 
 def sample_frames(path: Path, channel: Channel, most_by_mac: Mapping[int, int]) -> dict[int, Frames]:

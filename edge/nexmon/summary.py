@@ -11,12 +11,12 @@ import numpy as np
 
 from edge.arrays import Array
 from edge.errors import UserError
-from edge.nexmon.address import format_mac
 from edge.nexmon.census import Census, median_of_counts
-from edge.nexmon.channel import Channel
 from edge.nexmon.datagrams import Datagrams
 from edge.nexmon.packets import NO_PACKETS, Packets
 from edge.nexmon.reading import read_packets
+from edge.radio.address import format_mac
+from edge.radio.channel import Channel
 
 MAX_TRANSMITTERS = 20_000
 # Sample slots on either side of the centre whose ratio shows that two decoders agree.

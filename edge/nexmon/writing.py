@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge.arrays import Complexes
-from edge.nexmon.channel import Channel
 from edge.nexmon.headers import HEADER, MAGIC
 from edge.nexmon.packets import Packets
 from edge.nexmon.pcap import CSI_PORT
 from edge.nexmon.samples import CHIPS, pack
+from edge.radio.channel import Channel
 
 PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1)
 # Where the IP header starts in a record that `pcap_records` wrote.

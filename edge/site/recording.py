@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from edge.arrays import Floats
 from edge.errors import UserError
-from edge.nexmon import Channel, Frames, read_frames
-from edge.site.clocks import SteadyClock, clock_offsets
+from edge.nexmon import read_frames
+from edge.radio import Channel, Frames
 from edge.site.folders import CaptureFinder, named_file
 from edge.site.points import read_truth
 from edge.site.settings import Site
 
 # In a silence, empty ticks come a second apart, then this share of its length apart: a year takes some 400.
 _SILENCE_SHARE = 0.04
+_CLOCK_SET_S = 1.0  # a step back by more is a clock being set
 _READ_BYTES = 3 << 20  # at a time, of all captures together: decoded, they take several times as much
 
 
@@ -28,16 +29,17 @@ class Recording:
     channel: Channel
     captures: dict[str, Path]
     truth: Floats | None
+    offsets_s: dict[str, float] = field(default_factory=dict)  # added to a receiver's times
 
     def ticks(self, tick_s: float, macs: Collection[int] | None = None) -> Iterator[tuple[float, dict[str, Frames]]]:
         """The end of each tick, and the frames of these transmitters that came in it, by receiver.
 
         Receivers that heard nothing in a tick are left out of it. Of a silence only a few empty ticks are given,
-        enough for a reader to notice it. Times are on the clock of the first receiver that heard anything.
+        enough for a reader to notice it.
         """
-        offsets_s, chunk_bytes = clock_offsets(self.captures), _READ_BYTES // max(len(self.captures), 3)
+        chunk_bytes = _READ_BYTES // max(len(self.captures), 3)
         streams = {
-            name: _Stream(read_frames(path, self.channel, macs, chunk_bytes), offsets_s[name])
+            name: _Stream(read_frames(path, self.channel, macs, chunk_bytes), self.offsets_s.get(name, 0.0))
             for name, path in self.captures.items()
         }
         start_s = heard_s = min(stream.next_s for stream in streams.values())
@@ -46,7 +48,7 @@ class Recording:
             idle_s = max(1.0, _SILENCE_SHARE * (start_s + tick * tick_s - heard_s))
             tick += max(1, min(math.floor((next_s - start_s) / tick_s) + 1 - tick, round(idle_s / tick_s)))
             end_s = start_s + tick * tick_s
-            batch = {name: stream.take(end_s) for name, stream in streams.items() if stream.next_s <= end_s}
+            batch = {name: stream.read_until(end_s) for name, stream in streams.items() if stream.next_s <= end_s}
             if batch:
                 heard_s = end_s
             yield end_s, batch
@@ -71,18 +73,18 @@ class _Stream:
     """One receiver's frames, a chunk at a time. `next_s` is the time of the next one, and infinite at the end."""
 
     def __init__(self, chunks: Iterator[Frames], offset_s: float) -> None:
-        self._chunks, self._clock = chunks, SteadyClock(offset_s)
-        self._chunk, self._taken, self.next_s = Frames.empty(), 0, math.inf
+        self._chunks, self._clock = chunks, _SteadyClock(offset_s)
+        self._chunk, self._read, self.next_s = Frames.empty(), 0, math.inf
         self._load()
 
-    def take(self, end_s: float) -> Frames:
+    def read_until(self, end_s: float) -> Frames:
         """The frames up to `end_s`, of which there must be some."""
         parts = []
         while self.next_s <= end_s:
             stop = int(np.searchsorted(self._chunk.time_s, end_s, side="right"))
-            parts.append(self._chunk[self._taken : stop])
+            parts.append(self._chunk[self._read : stop])
             if stop < len(self._chunk):
-                self._taken, self.next_s = stop, float(self._chunk.time_s[stop])
+                self._read, self.next_s = stop, float(self._chunk.time_s[stop])
             else:
                 self._load()
         return parts[0] if len(parts) == 1 else Frames.join(parts)
@@ -91,4 +93,23 @@ class _Stream:
         self.next_s = math.inf
         if (chunk := next(self._chunks, None)) is not None:
             self._chunk = replace(chunk, time_s=self._clock.steadied(chunk.time_s))
-            self._taken, self.next_s = 0, float(self._chunk.time_s[0])
+            self._read, self.next_s = 0, float(self._chunk.time_s[0])
+
+
+class _SteadyClock:
+    """Shifts one capture's times, chunk after chunk, and keeps them from running backwards."""
+
+    def __init__(self, offset_s: float) -> None:
+        self._offset_s = offset_s
+        self._last_s: float | None = None
+
+    def steadied(self, time_s: Floats) -> Floats:
+        """(n,) the next times, n > 0."""
+        shifted_s = time_s + self._offset_s
+        last_s = float(shifted_s[0]) if self._last_s is None else self._last_s
+        steps_s = np.diff(shifted_s, prepend=last_s)
+        undone_s = np.cumsum(np.where(steps_s < -_CLOCK_SET_S, -steps_s, 0.0))
+        steady_s: Floats = np.maximum.accumulate(np.maximum(shifted_s + undone_s, last_s))
+        self._offset_s += float(undone_s[-1])
+        self._last_s = float(steady_s[-1])
+        return steady_s

@@ -18,7 +18,7 @@ from pydantic import (
 
 from edge.errors import UserError
 from edge.files import write_atomically
-from edge.nexmon import Channel, format_mac, parse_mac
+from edge.radio import Channel, format_mac, parse_mac
 from edge.settings import Settings, parse_settings, read_settings
 from edge.site.limits import MAX_AREA_M2, MAX_DEVICES, MAX_RECEIVERS, check_height, check_metres
 from edge.site.names import check_distinct, clean_name, match_key, published_name, topic_name

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge.errors import UserError
 from edge.files import write_atomically
-from edge.nexmon import Channel, parse_mac
+from edge.radio import Channel, parse_mac
 from edge.settings import Settings, read_settings
 from edge.site.folders import CaptureFinder, named_file, subfolders
 from edge.site.limits import MAX_POINTS

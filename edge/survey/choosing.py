@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from edge.capture.status import Transmitter
 from edge.errors import UserError
-from edge.nexmon import format_mac
+from edge.radio import format_mac
 from edge.site import Site
-from edge.site.given import given_address
+from edge.site.addresses import parse_address
 
 
 def print_transmitters(heard: Sequence[Transmitter], site: Site) -> None:
@@ -29,7 +29,7 @@ def ask_which(heard: Sequence[Transmitter], question: str) -> int | None:
     print(f"{question} Type its number or its address, or nothing to leave it.", flush=True)
     answer = sys.stdin.readline().strip()
     if not (answer.isdecimal() and len(answer) < 5):
-        return given_address("the answer", answer) if answer else None
+        return parse_address("the answer", answer) if answer else None
     if not 1 <= int(answer) <= len(heard):
         raise UserError("the answer", f"the list has no number {answer}", "Run the command again.")
     return heard[int(answer) - 1].mac

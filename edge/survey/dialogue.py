@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from edge.capture.reader import CaptureReader
 from edge.errors import UserError
 from edge.site import PointRow
+from edge.survey.attempt import Progress
 from edge.survey.surveyor import Surveyor
-from edge.survey.take import Progress
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,8 @@ def _chosen(surveyor: Surveyor, answer: str) -> PointRow | None:
     if answer.lower() in ("s", "skip") and (point := surveyor.next_point()):
         surveyor.skip(point.name)
         return None
-    if word.lower() in ("r", "redo") and (name or surveyor.take or surveyor.done):
-        last = surveyor.take.point.name if surveyor.take else next(reversed(surveyor.done), "")
+    if word.lower() in ("r", "redo") and (name or surveyor.attempt or surveyor.done):
+        last = surveyor.attempt.point.name if surveyor.attempt else next(reversed(surveyor.done), "")
         return surveyor.point(name or last)
     raise UserError("the answer", f"{answer!r} is none of the choices", "Give a place as 1.5 2.4, in metres.")
 

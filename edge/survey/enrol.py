@@ -5,7 +5,7 @@ from typing import Any
 
 from edge.errors import UserError
 from edge.model.state import State
-from edge.nexmon import format_mac
+from edge.radio import format_mac
 from edge.site import Site, edit_site
 from edge.site.names import match_key
 

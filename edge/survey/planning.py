@@ -12,8 +12,8 @@ from edge.model.state import State
 from edge.site import PointRow, Site, load_site, points_csv, read_notes, read_points
 from edge.site.folders import subfolders
 from edge.site.names import folder_name, match_key
+from edge.survey.attempt import FRAMES, MAX_FRAMES
 from edge.survey.surveyor import PLAN_FILE, Surveyor, saved_points, still_true
-from edge.survey.take import FRAMES, MAX_FRAMES
 
 GRID_FILE = "grid.csv"
 SPACING_M = 0.6

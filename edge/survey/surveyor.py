@@ -16,7 +16,7 @@ from edge.site import PointRow, Site, SurveyNotes, points_csv, read_notes, read_
 from edge.site.limits import MAX_POINTS
 from edge.site.names import match_key
 from edge.site.points import POINTS_FILE, check_places
-from edge.survey.take import FRAMES, Progress, Take
+from edge.survey.attempt import FRAMES, Attempt, Progress
 
 PLAN_FILE = "plan.csv"
 _POLL_S = 0.1
@@ -32,7 +32,7 @@ class Surveyor:
         plan: the points to visit, in order, and then those added on the way.
         done: the points that are saved, by name.
         skipped: the names of those passed over in this sitting.
-        take: the latest attempt.
+        attempt: the latest attempt.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class Surveyor:
         self.done = saved_points(folder)
         self.plan = list({match_key(each.name): _as_saved(each) for each in (*plan, *self.done.values())}.values())
         self.skipped: set[str] = set()
-        self.take: Take | None = None
+        self.attempt: Attempt | None = None
 
     def next_point(self) -> PointRow | None:
         """The first that is neither done nor skipped."""
@@ -77,7 +77,7 @@ class Surveyor:
         A point that ends as `done` is saved before that is told. One that ends as `missing` is saved by `keep`.
         """
         site, now_s = self._site, time.monotonic()
-        self.take = take = Take(
+        self.attempt = attempt = Attempt(
             point,
             site.channel,
             site.receivers,
@@ -87,22 +87,22 @@ class Surveyor:
             started_s=now_s,
             unix_offset_s=time.time() - now_s,
         )
-        while take.progress.state == "recording":
-            if take.hear(poll(_POLL_S), time.monotonic()).state == "done":
-                self.save(take)
-            yield take.progress
+        while attempt.progress.state == "recording":
+            if attempt.hear(poll(_POLL_S), time.monotonic()).state == "done":
+                self.save(attempt)
+            yield attempt.progress
 
     def keep(self) -> None:
         """Save the latest attempt although receivers are missing: a wall may be in their way."""
-        if self.take is None:
+        if self.attempt is None:
             raise UserError(self.folder, "no point has been recorded", "Record one first.")
-        self.save(self.take)
+        self.save(self.attempt)
 
-    def save(self, take: Take) -> None:
+    def save(self, attempt: Attempt) -> None:
         """Add a whole point, or replace it. Its row comes last, and a new folder is made under a hidden name."""
-        if take.progress.state not in ("done", "missing"):
-            raise UserError(self.folder, f"point {take.point.name} is not whole", "Record it again.")
-        point = _as_saved(take.point)
+        if attempt.progress.state not in ("done", "missing"):
+            raise UserError(self.folder, f"point {attempt.point.name} is not whole", "Record it again.")
+        point = _as_saved(attempt.point)
         with self._state.lock():
             done = saved_points(self.folder)
             folder = self.folder if done else self._started_aside()
@@ -110,7 +110,7 @@ class Surveyor:
             if moved or not still_true(read_notes(folder), self._site, self.device):
                 cause = f"this survey was begun meanwhile with another device, or another place for {point.name}"
                 raise UserError(self.folder, cause, "Let one person survey at a time, and open the survey again.")
-            files = {f"{receiver}.pcap": content for receiver, content in take.captures().items()}
+            files = {f"{receiver}.pcap": content for receiver, content in attempt.captures().items()}
             replace_folder(folder / "captures" / point.name, files)
             done[point.name] = point
             write_atomically(folder / POINTS_FILE, points_csv(done.values()).encode())

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Quality = Literal["ok", "few_receivers", "outside"]
+from edge.model.quality import Quality
+
 ReceiverState = Literal["ok", "silent", "restarted", "drifted"]
 
 

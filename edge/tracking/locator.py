@@ -9,7 +9,7 @@ import numpy as np
 from edge.arrays import Floats
 from edge.box import LocatorSettings
 from edge.model.model import Alignment, Model
-from edge.nexmon import ByReceiver, Frames
+from edge.radio import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.events import Availability, Event, Health, Position, ZoneChange
 from edge.tracking.health import HealthMonitor
@@ -108,7 +108,7 @@ class Locator:
         walking = fixes.moved > estimates.outside
         self._health.observe(fixes.evidence.misfit[walking], estimates.xy_m[walking])
         columns = estimates.xy_m.tolist(), estimates.radius_m.tolist(), fixes.moved.tolist()
-        ratings, zones = tracker.rater(fixes.evidence.heard, estimates), self._zones.at(estimates.xy_m)
+        ratings, zones = tracker.quality_of(fixes.evidence.heard, estimates), self._zones.at(estimates.xy_m)
         for index, time_s, (x, y), spread_m, moved, (quality, receivers), found in zip(
             fixes.devices, fixes.time_s, *columns, ratings, zones, strict=True
         ):

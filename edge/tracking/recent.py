@@ -12,7 +12,7 @@ import numpy as np
 
 from edge.arrays import Bools, Floats
 from edge.model.model import Model
-from edge.nexmon import Frames
+from edge.radio import Frames
 
 DEPTH = 6  # frames per device and receiver: enough to outvote a burst, and few enough not to lag behind a walk
 _WINDOW_S = 0.3  # a receiver's older frames are from somewhere else by now
@@ -108,7 +108,7 @@ class RecentFrames:
             if self._waiting_count > _MOST_WAITING:
                 self._describe_waiting()
 
-    def take_due(self, now_s: float, period_s: float) -> Due | None:
+    def pop_due(self, now_s: float, period_s: float) -> Due | None:
         """The devices that are due for a position, if any are."""
         if not (due := [index for index, device in self._unlocated.items() if device.is_ready(now_s)]):
             return None

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Bools
+from edge.calibration.keeper import PhaseKeeper
 from edge.model.floor import Estimates
 from edge.model.model import Alignment, Evidence, Model
-from edge.model.quality import Rater
-from edge.nexmon import ByReceiver, Frames
+from edge.model.quality import QualityJudge
+from edge.radio import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.filter import Filter
-from edge.tracking.phases import PhaseKeeper
 from edge.tracking.recent import RecentFrames
 
 # One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
@@ -31,7 +31,7 @@ class Fixes:
 
 class Tracker:
     def __init__(self, model: Model, site: Site, alignment: Alignment) -> None:
-        self.model, self.rater = model, Rater(model)
+        self.model, self.quality_of = model, QualityJudge(model)
         self._devices = {device.mac: index for index, device in enumerate(site.devices.values())}
         self._anchors = tuple(anchor.mac for anchor in site.anchors.values())
         self._recent, self.filter = RecentFrames(model, len(site.devices)), Filter(model, len(site.devices))
@@ -50,13 +50,13 @@ class Tracker:
 
     def fix(self, now_s: float, period_s: float) -> Fixes | None:
         """The positions that are due, if any are."""
-        if (due := self._recent.take_due(now_s, period_s)) is None:
+        if (due := self._recent.pop_due(now_s, period_s)) is None:
             return None
         usable = np.logical_or.reduce(np.isfinite(due.features) & self.model.usable[..., None], axis=(1, 2, 3))
         if not (due := due.where(usable)).devices:
             return None
         settled, moved = self.filter.settle(due.devices, due.features)
-        evidence = self.model.weigh(self.phases.aligned(settled))
+        evidence = self.model.evidence(self.phases.aligned(settled))
         trust = _TRUST_BY_FRAMES.take(due.frames, 0, mode="clip")
         heat = self.filter.update(due.devices, due.time_s, moved, trust * evidence.log_likelihood)
         self.phases.observe(now_s, settled, moved, evidence.misfit)

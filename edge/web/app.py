@@ -6,14 +6,14 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from edge.live.handle import Live
-from edge.live.metrics import CONTENT_TYPE, Metrics
+from edge.metrics import CONTENT_TYPE, Metrics
+from edge.view.handle import Live
 from edge.web.editing import Editor
 from edge.web.guard import add_headers, guard
 from edge.web.jobs import Jobs
 from edge.web.messages import tell_mistakes
 from edge.web.plan import FloorPlan
-from edge.web.surveying import SurveyDesk
+from edge.web.surveying import SurveyRoutes
 from edge.web.views import Views
 
 _STATIC = Path(__file__).with_name("static")
@@ -39,6 +39,6 @@ def new_runner(live: Live, token: str | None, *, on_loopback: bool) -> web.AppRu
     app.on_response_prepare.append(add_headers)
     app.on_cleanup.append(jobs.close)
     app.add_routes([web.get("/", get_page), web.static("/static", _STATIC), web.get("/metrics", get_metrics)])
-    for part in (Views(live, jobs, plan), Editor(live), SurveyDesk(live), jobs, plan):
+    for part in (Views(live, jobs, plan), Editor(live), SurveyRoutes(live), jobs, plan):
         app.add_routes(part.routes())
     return web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.5)

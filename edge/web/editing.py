@@ -10,14 +10,14 @@ from pydantic import Field
 from edge.capture import pinger
 from edge.capture.status import ENROLMENT_S
 from edge.errors import UserError
-from edge.live.handle import Live
-from edge.nexmon import format_mac
+from edge.radio import format_mac
 from edge.settings import Settings
 from edge.site import edit_site
-from edge.site.given import given_address
+from edge.site.addresses import parse_address
 from edge.site.settings import Corners, Label, Name
 from edge.survey import enrol, unenrol
 from edge.survey.enrol import Table, subtable, written_key
+from edge.view.handle import Live
 from edge.web.messages import answer, read
 
 Drawn = Annotated[Corners, Field(max_length=200)]
@@ -78,7 +78,7 @@ class Editor:
 
     async def _enrol(self, request: web.Request) -> web.Response:
         wish = await read(request, _Enrolment)
-        mac = given_address("the address", wish.mac)
+        mac = parse_address("the address", wish.mac)
         await asyncio.to_thread(enrol, self._state, wish.name, mac, anchor=wish.anchor)
         return answer()
 

@@ -4,8 +4,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic_core import from_json, to_json
 
-from edge.capture.status import Problem
 from edge.errors import UserError
+from edge.problems import Problem
 from edge.settings import Model, validate_settings
 
 

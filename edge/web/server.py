@@ -6,9 +6,9 @@ import sys
 import threading
 
 from edge.box import WebSettings
-from edge.capture.status import Problem
 from edge.errors import UserError
-from edge.live.handle import Live
+from edge.problems import Problem
+from edge.view.handle import Live
 from edge.web.link import address, invitation, is_loopback, read_token
 
 log = logging.getLogger(__name__)

@@ -11,13 +11,13 @@ from aiohttp import WSMsgType, web
 from pydantic import model_validator
 
 from edge.errors import UserError
-from edge.live.handle import Live
 from edge.settings import Settings
 from edge.site import PointRow
 from edge.survey import Kind, Progress, Surveyor, latest_survey, open_survey
+from edge.survey.attempt import FRAMES
 from edge.survey.planning import grid_plan
-from edge.survey.take import FRAMES
 from edge.survey.training import has_trainer
+from edge.view.handle import Live
 from edge.web.messages import answer, mistake, read, read_query
 
 # A page that records sends all the time. After this long without, its screen is locked, and the phone may be anywhere.
@@ -26,7 +26,7 @@ _TELL_EVERY_S = 0.1
 _MAX_MESSAGE_BYTES = 4096
 
 
-class _Opening(Settings):
+class _OpenRequest(Settings):
     """With `spacing_m`, a round takes a grid on the outline instead of its usual points."""
 
     kind: Kind
@@ -54,7 +54,7 @@ class _Target(Settings):
         return self
 
 
-class SurveyDesk:
+class SurveyRoutes:
     def __init__(self, live: Live) -> None:
         self._live, self._busy = live, asyncio.Lock()
         self._surveyor: Surveyor | None = None
@@ -77,7 +77,7 @@ class SurveyDesk:
     async def _open(self, request: web.Request) -> web.Response:
         if self._live.replaying:
             raise UserError("the survey", "a replay hears no device", "Survey with a live `edge run`.")
-        wish = await read(request, _Opening)
+        wish = await read(request, _OpenRequest)
         async with self._turn():
             self._surveyor, self._kind = await asyncio.to_thread(self._opened, wish), wish.kind
         return await self._get(request)
@@ -96,7 +96,7 @@ class SurveyDesk:
     async def _keep(self, request: web.Request) -> web.Response:
         name = (await read(request, _Point)).point
         async with self._turn():
-            if (take := self._current().take) is None or take.point.name != name:
+            if (attempt := self._current().attempt) is None or attempt.point.name != name:
                 raise UserError("the survey", f"{name} is not the point that was last recorded", "Record it again.")
             await asyncio.to_thread(self._current().keep)
         return await self._get(request)
@@ -120,7 +120,7 @@ class SurveyDesk:
         """Tells the progress, and returns the last of it. That is still `recording` if the page went away."""
         given_up, told_s = threading.Event(), 0.0
         progress = [Progress("recording", {}, surveyor.frames)]
-        work = asyncio.create_task(asyncio.to_thread(self._take, surveyor, point, progress.append, given_up))
+        work = asyncio.create_task(asyncio.to_thread(self._record_point, surveyor, point, progress.append, given_up))
         try:
             while not work.done() and await _is_sending(socket):
                 if time.monotonic() - told_s >= _TELL_EVERY_S and progress[-1].state == "recording":
@@ -131,7 +131,7 @@ class SurveyDesk:
             await work
         return _told(point, progress[-1])
 
-    def _take(
+    def _record_point(
         self, surveyor: Surveyor, point: PointRow, note: Callable[[Progress], None], given_up: threading.Event
     ) -> None:
         with self._live.tap() as tap:
@@ -152,7 +152,7 @@ class SurveyDesk:
             raise UserError("the survey", "no survey is open, as after a restart", "Open it again: it is resumed.")
         return self._surveyor
 
-    def _opened(self, wish: _Opening) -> Surveyor:
+    def _opened(self, wish: _OpenRequest) -> Surveyor:
         state, setup, points = self._live.state, self._live.setup, None
         if wish.kind == "support" and setup.model:
             points = setup.model.spec.suggested_points  # or else a second copy of the model would be loaded

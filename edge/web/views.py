@@ -9,10 +9,9 @@ from aiohttp import web
 from pydantic_core import to_json
 
 from edge.errors import UserError
-from edge.live.handle import HeatMap, Live
-from edge.live.setup import Setup
-from edge.live.status import Status
-from edge.nexmon import format_mac
+from edge.radio import format_mac
+from edge.view.handle import HeatMap, Live, Setup
+from edge.view.status import Status
 from edge.web.jobs import Jobs
 from edge.web.messages import answer
 from edge.web.plan import FloorPlan

@@ -8,9 +8,10 @@ import time
 import numpy as np
 import pytest
 
+from edge.box.capture import CaptureSettings
 from edge.capture.reader import CaptureReader
-from edge.capture.settings import CaptureSettings
-from edge.nexmon import Packets, format_mac, read_capture, read_packets
+from edge.nexmon import Packets, read_capture, read_packets
+from edge.radio import format_mac
 from tests.commands import refusal, run
 from tests.standins.capture import CaptureProcess, read_until, write_capture_settings, write_site
 from tests.standins.radio import Radio

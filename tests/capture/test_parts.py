@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+from edge.box.capture import CaptureSettings
 from edge.capture import recorder
 from edge.capture.enrolment import EnrolmentWindow
 from edge.capture.keys import load_pair, make_keys
@@ -16,7 +17,6 @@ from edge.capture.pinger import Pinger
 from edge.capture.reader import CaptureReader
 from edge.capture.recorder import Recorder
 from edge.capture.server import Server
-from edge.capture.settings import CaptureSettings
 from edge.capture.status import CaptureStatus
 from edge.capture.wire import DATAGRAMS, Envelope
 from edge.errors import UserError

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from edge.fingerprint.survey import read_fingerprints
-from edge.model.locate import locate_fingerprints
 from edge.model.model import Model
 from edge.site import load_survey
+from edge.tracking.points import locate_fingerprints
 from tests.commands import refusal
 from trainer.default.phases import aligned
 from trainer.deploy import deploy

@@ -12,7 +12,7 @@ from tests.commands import run
 from tests.paper.small_site import TINY_GENERATOR
 from trainer import api
 from trainer.evaluate import theory
-from trainer.evaluate.methods import METHODS, Workshop
+from trainer.evaluate.methods import METHODS, Experiment
 from trainer.evaluate.plan import divide, splits, trainings, with_rounds, with_support
 from trainer.paper import recipe as paper
 from trainer.recipes import recipe_settings
@@ -83,7 +83,7 @@ def test_the_report_holds_every_figure_and_fetches_nothing(compared):
 
 def test_resume_trains_nothing_again_unless_an_option_changed(small_site, compared, tmp_path, monkeypatch):
     out = shutil.copytree(compared, tmp_path / "again")
-    monkeypatch.setattr(Workshop, "once", lambda *_: 1 / 0)
+    monkeypatch.setattr(Experiment, "once", lambda *_: 1 / 0)
     options = OPTIONS | {"methods": ["transloc"], "resume": True}
     api.evaluate(small_site, out, **options)
     assert predictions(out)["transloc"] == predictions(compared)["transloc"]

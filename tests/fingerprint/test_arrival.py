@@ -11,7 +11,7 @@ from edge.fingerprint.anchor import compare, describe_beacons
 from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL, ArrivalExtractor
 from edge.fingerprint.extractor import middle_mean
 from edge.fingerprint.products import pack, phases_between, products, rotate, unpack
-from edge.nexmon import Channel, Frames, safe_tones
+from edge.radio import Channel, Frames, safe_tones
 
 CHANNEL = Channel.parse("157/80")
 EXTRACTOR = ArrivalExtractor(CHANNEL, [(0, 1, 2, 3), (0, 1, 3)])

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from edge.capture.commands import script_line
-from edge.nexmon import Channel
+from edge.radio import Channel
 from edge.site import Receiver
 from tests.standins.radio import FIRMWARE_SCRIPTS, OPERATOR_FILES, Radio
 

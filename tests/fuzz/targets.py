@@ -25,9 +25,10 @@ from edge.capture.wire import DATAGRAMS, STATUS, Envelope
 from edge.errors import UserError
 from edge.model.state import State
 from edge.mqtt.messages import position_json
-from edge.nexmon import CaptureFormatError, Channel, FrameAssembler, Packets, PcapParser, pcap_records, write_pcap
+from edge.nexmon import CaptureFormatError, FrameAssembler, Packets, PcapParser, pcap_records, write_pcap
 from edge.nexmon.pcap import MAX_RECORD_BYTES
 from edge.nexmon.summary import summarize
+from edge.radio import Channel
 from edge.site import Anchor
 from edge.tracking.events import Position
 from edge.tracking.locator import Locator

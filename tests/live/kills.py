@@ -22,7 +22,7 @@ from edge.model.bundle import bundle_bytes, read_bundle
 from edge.model.state import State
 from edge.nexmon import read_capture
 from edge.site import PointRow, load_site, load_survey
-from edge.survey import Take, open_survey
+from edge.survey import Attempt, open_survey
 from tests.standins.traffic import frames_from
 
 KILLS = 100
@@ -93,13 +93,13 @@ def points(state_folder):
     site, plan = load_site(state.site_file), [PointRow(f"p{number}", (number, 1.0)) for number in range(3)]
     mac, saved, number = site.devices["phone"].mac, {}, 0
     while outcomes.total() < KILLS:
-        # Each take has a level of its own, by which its files are known again.
+        # Each attempt has a level of its own, by which its files are known again.
         number, name = number + 1, f"round{outcomes.total() // 20}"
         level_dbm, surveyor = -1 - number % 120, open_survey(state, "round", points=plan, name=name)
         point, before = rng.choice(plan), saved.setdefault(name, {})
-        take = Take(point, site.channel, site.receivers, mac, (), needed=5, started_s=1.7e9, unix_offset_s=0)
-        take.hear(dict.fromkeys(site.receivers, frames_from(mac, 5, rssi_dbm=level_dbm)), 1.7e9 + 2)
-        died = killed(lambda: surveyor.save(take), rng.randrange(130))  # noqa: B023
+        attempt = Attempt(point, site.channel, site.receivers, mac, (), needed=5, started_s=1.7e9, unix_offset_s=0)
+        attempt.hear(dict.fromkeys(site.receivers, frames_from(mac, 5, rssi_dbm=level_dbm)), 1.7e9 + 2)
+        died = killed(lambda: surveyor.save(attempt), rng.randrange(130))  # noqa: B023
         now = {}
         for each in load_survey(surveyor.folder, site).points if surveyor.folder.exists() else ():
             levels = np.concatenate([read_capture(path).rssi_dbm for path in each.captures.values()])

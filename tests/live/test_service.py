@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge import api
 from edge.model.state import State
-from edge.nexmon import format_mac
+from edge.radio import format_mac
 from edge.site import edit_site
 from edge.survey import enrol, unenrol
 from tests.broker import Broker

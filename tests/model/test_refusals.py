@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from edge.errors import UserError
 from edge.model.bundle import bundle_bytes, read_bundle
 from edge.model.state import State
-from edge.nexmon import PCAP_HEADER, Channel
+from edge.nexmon import PCAP_HEADER
+from edge.radio import Channel
 from edge.site import points_csv, read_points
 from tests.commands import refusal
 from tests.model.surveys import contents, copied, recorded

@@ -2,10 +2,10 @@ import subprocess
 
 import pytest
 
+from edge.box.mqtt import Broker as Address
+from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
 from edge.mqtt.publisher import Publisher
-from edge.mqtt.settings import Broker as Address
-from edge.mqtt.settings import MqttSettings
 from tests.broker import Broker
 from tests.mqtt.events import STATUS, flat
 

@@ -6,10 +6,10 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
+from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
 from edge.mqtt.messages import position_json
 from edge.mqtt.publisher import Publisher
-from edge.mqtt.settings import MqttSettings
 from edge.tracking.events import Availability, Position, ZoneChange
 from tests.broker import free_port, wait_until
 from tests.mqtt.events import ROOT, STATUS, Clock, flat, health, position

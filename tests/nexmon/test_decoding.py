@@ -8,22 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.errors import UserError
-from edge.nexmon import (
-    PCAP_HEADER,
-    Channel,
-    Datagrams,
-    FrameAssembler,
-    Frames,
-    Packets,
-    format_mac,
-    parse_mac,
-    read_capture,
-    read_frames,
-    safe_tones,
-    write_pcap,
-)
+from edge.nexmon import PCAP_HEADER, Datagrams, FrameAssembler, Packets, read_capture, read_frames, write_pcap
 from edge.nexmon.extraction import extraction_parameters, stop_parameters
 from edge.nexmon.samples import CHIPS, unpack
+from edge.radio import Channel, Frames, format_mac, parse_mac, safe_tones
 from tests.commands import refusal, run
 from tests.standins.traffic import CHANNEL, frames_from, mixed, smooth_csi
 

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from edge.nexmon import Channel, FrameAssembler, Frames, Packets, read_capture, read_frames, read_packets
+from edge.nexmon import FrameAssembler, Packets, read_capture, read_frames, read_packets
 from edge.nexmon.summary import summarize
-from edge.nexmon.tones import WidthDetector
+from edge.nexmon.widths import WidthDetector
+from edge.radio import Channel, Frames
 from tests.commands import run
 
 NARROW = ["pi_40mhz_beacons", "nexus5_80mhz_3streams", "ac86u_80mhz_narrow_frames"]

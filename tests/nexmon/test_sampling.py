@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from edge.nexmon import Frames, read_frames, write_pcap
+from edge.nexmon import read_frames, write_pcap
 from edge.nexmon.sampling import sample_frames
+from edge.radio import Frames
 from tests.standins.traffic import CHANNEL, frames_from, mixed
 
 

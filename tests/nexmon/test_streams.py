@@ -3,7 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.nexmon import Channel, Packets, PcapParser, pcap_records, write_pcap
+from edge.nexmon import Packets, PcapParser, pcap_records, write_pcap
+from edge.radio import Channel
 from tests.standins.traffic import frames_from, pcapng
 
 CHANNEL = Channel.parse("36/40")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from edge.fingerprint.amplitude import AmplitudeExtractor, calibrate, screen
-from edge.nexmon import Channel, Frames, read_frames
+from edge.nexmon import read_frames
+from edge.radio import Channel, Frames
 from edge.site import load_site, load_survey
 
 TONES = 256

@@ -20,7 +20,7 @@ import pytest
 import tomlkit
 
 from edge.model.bundle import read_bundle
-from edge.nexmon import format_mac
+from edge.radio import format_mac
 from edge.site import load_site, load_survey
 from tests.commands import command_line
 from tests.provisioning.machine import Machine, PiReceiver, private_network

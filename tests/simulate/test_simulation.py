@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import shapely
 
-from edge.nexmon import FrameAssembler, Frames, pcap_records, read_frames
+from edge.nexmon import FrameAssembler, pcap_records, read_frames
+from edge.radio import Frames
 from edge.site import list_rounds, load_recording, load_site, load_survey
 from tests.commands import refusal, run
 from trainer.simulate import (

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edge.nexmon import Channel, Packets, encode_packets, write_pcap
+from edge.nexmon import Packets, encode_packets, write_pcap
+from edge.radio import Channel
 from edge.site import Site
 
 PHONE, TAG, ACCESS_POINT, STRANGER = (0x020000000000 + number for number in (1, 2, 0xA0, 0xFE))

@@ -3,11 +3,11 @@ import pytest
 import shapely
 
 from edge.errors import UserError
+from edge.importing.draft import draft_site
+from edge.importing.transmitters import Transmitter, propose_anchor
 from edge.nexmon import read_capture
 from edge.site import list_rounds, load_site, load_survey
-from edge.site.draft import draft_site
 from edge.site.grid import grid_points, rectangle
-from edge.site.transmitters import Transmitter, propose_anchor
 from tests.commands import refusal, run
 from tests.site.captures import ACCESS_POINT, PHONE, STRANGER, TAG, sent, write_capture
 

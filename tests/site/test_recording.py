@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from edge.errors import UserError
+from edge.importing.clocks import import_recording
 from edge.nexmon import Packets, write_pcap
-from edge.site import load_recording
 from tests.site.captures import PHONE, SITE, START_S, STRANGER, sent, write_capture
 
 TIMES_S = np.arange(400) * 0.05
@@ -13,7 +13,7 @@ YEAR_S = 365 * 86400
 def played(folder, tick_s=0.1):
     """The ticks' ends, and each receiver's frame times, from the start."""
     ends_s, times_s = [], {}
-    for end_s, batch in load_recording(folder, SITE).ticks(tick_s, SITE.macs):
+    for end_s, batch in import_recording(folder, SITE).ticks(tick_s, SITE.macs):
         ends_s.append(end_s - START_S)
         for name, frames in batch.items():
             assert end_s - tick_s - 1e-5 <= frames.time_s.min() <= frames.time_s.max() <= end_s
@@ -30,7 +30,7 @@ def test_every_frame_of_the_site_comes_once_in_its_tick(tmp_path):
     _, heard = played(tmp_path)
     assert list(heard) == ["ap1"]
     np.testing.assert_allclose(heard["ap1"], times_s, atol=1e-5)
-    assert load_recording(tmp_path, SITE).truth.tolist() == [[1, 2, 3]]
+    assert import_recording(tmp_path, SITE).truth.tolist() == [[1, 2, 3]]
 
 
 @pytest.mark.parametrize("error_s", [0, 0.6, 7, -3600, -8 * YEAR_S])
@@ -69,4 +69,4 @@ def test_a_clock_that_is_set_back_loses_no_frames(tmp_path):
 
 def test_a_folder_without_captures_is_refused(tmp_path):
     with pytest.raises(UserError, match="no capture of any receiver"):
-        load_recording(tmp_path, SITE)
+        import_recording(tmp_path, SITE)

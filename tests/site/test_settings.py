@@ -2,7 +2,7 @@ import pytest
 
 from edge.box import load_box
 from edge.errors import UserError
-from edge.nexmon import Channel
+from edge.radio import Channel
 from edge.site import Site, edit_site, load_site, site_toml, topic_name
 
 SITE = """name = "Büro"  # second floor

@@ -7,7 +7,8 @@ import tomlkit
 
 from edge.box import load_box
 from edge.capture.reader import CaptureReader
-from edge.nexmon import Packets, format_mac
+from edge.nexmon import Packets
+from edge.radio import format_mac
 from tests.commands import command_line
 from tests.standins.ssh import free_port, wait_for
 

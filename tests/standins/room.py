@@ -16,9 +16,9 @@ import time
 import numpy as np
 import tomlkit
 
-from edge.live.status import ask_status
 from edge.nexmon import Packets
 from edge.site import edit_site
+from edge.view.status import ask_status
 from tests.commands import command_line
 from tests.standins.capture import CaptureProcess
 from tests.standins.ssh import SshKeys, SshReceiver, free_port, wait_for

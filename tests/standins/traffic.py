@@ -4,7 +4,8 @@ import struct
 
 import numpy as np
 
-from edge.nexmon import Channel, Packets, encode_packets, pcap_records, safe_tones
+from edge.nexmon import Packets, encode_packets, pcap_records
+from edge.radio import Channel, safe_tones
 
 CHANNEL = Channel.parse("157/80")
 

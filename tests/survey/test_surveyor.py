@@ -6,9 +6,10 @@ import pytest
 
 from edge.errors import UserError
 from edge.model.state import State
-from edge.nexmon import Channel, read_capture
+from edge.nexmon import read_capture
+from edge.radio import Channel
 from edge.site import PointRow, load_site, load_survey, read_notes, write_notes
-from edge.survey import Take, enrol, latest_survey, open_survey, unenrol, write_grid
+from edge.survey import Attempt, enrol, latest_survey, open_survey, unenrol, write_grid
 from tests.standins.traffic import CHANNEL, frames_from, mixed
 
 PHONE, TAG, ANCHOR = 0x020000000001, 0x020000000002, 0x0200000000A0
@@ -35,48 +36,48 @@ def box(tmp_path):
     return State(tmp_path)
 
 
-def new_take(point=PLAN[0]):
-    return Take(point, CHANNEL, ["ap1", "ap2"], PHONE, [ANCHOR], needed=10, started_s=START_S, unix_offset_s=0)
+def new_attempt(point=PLAN[0]):
+    return Attempt(point, CHANNEL, ["ap1", "ap2"], PHONE, [ANCHOR], needed=10, started_s=START_S, unix_offset_s=0)
 
 
 def whole(point, count=10):
-    take = new_take(point)
-    assert take.hear(dict.fromkeys(["ap1", "ap2"], frames_from(PHONE, count)), START_S + 1).state == "done"
-    return take
+    attempt = new_attempt(point)
+    assert attempt.hear(dict.fromkeys(["ap1", "ap2"], frames_from(PHONE, count)), START_S + 1).state == "done"
+    return attempt
 
 
 def test_a_take_keeps_only_the_device_and_the_anchors_from_its_start_on(box):
     others = frames_from(TAG), frames_from(ANCHOR, 3), frames_from(PHONE, channel=Channel.parse("36/80"))
     traffic = mixed(frames_from(PHONE, 5, start_s=START_S - 1), frames_from(PHONE, 10, start_s=START_S + 0.01), *others)
-    take, surveyor = new_take(), open_survey(box, "round", points=PLAN)
-    assert take.hear({"ap1": traffic, "ap2": traffic, "elsewhere": traffic}, START_S + 1).frames == {
+    attempt, surveyor = new_attempt(), open_survey(box, "round", points=PLAN)
+    assert attempt.hear({"ap1": traffic, "ap2": traffic, "elsewhere": traffic}, START_S + 1).frames == {
         "ap1": 10,
         "ap2": 10,
     }
-    surveyor.save(take)
+    surveyor.save(attempt)
     survey = load_survey(surveyor.folder, load_site(box.site_file))
     assert (survey.anchors, survey.date) == ({"ap": ANCHOR}, datetime.date.today())
     assert sorted(read_capture(survey.points[0].captures["ap2"]).mac) == [PHONE] * 40 + [ANCHOR] * 12
 
 
 def test_a_receiver_that_hears_too_little_is_named():
-    take = new_take()
-    assert take.hear({"ap1": frames_from(PHONE, 15), "ap2": frames_from(PHONE, 2)}, START_S + 2).state == "recording"
-    progress = take.hear({"ap1": frames_from(PHONE, 5)}, START_S + 3)
+    attempt = new_attempt()
+    assert attempt.hear({"ap1": frames_from(PHONE, 15), "ap2": frames_from(PHONE, 2)}, START_S + 2).state == "recording"
+    progress = attempt.hear({"ap1": frames_from(PHONE, 5)}, START_S + 3)
     assert (progress.state, progress.short) == ("missing", ["ap2"])
     assert "ap2 2" in progress.in_words()
 
 
 @pytest.mark.parametrize(("count", "ending"), [(0, "unheard"), (9, "interrupted")])
 def test_a_point_is_never_saved_short(box, count, ending):
-    take, surveyor = new_take(), open_survey(box, "round", points=PLAN)
-    take.hear(dict.fromkeys(["ap1", "ap2"], mixed(frames_from(PHONE, count), frames_from(ANCHOR))), START_S + 1)
+    attempt, surveyor = new_attempt(), open_survey(box, "round", points=PLAN)
+    attempt.hear(dict.fromkeys(["ap1", "ap2"], mixed(frames_from(PHONE, count), frames_from(ANCHOR))), START_S + 1)
     with pytest.raises(UserError, match="not whole"):
-        surveyor.save(take)
+        surveyor.save(attempt)
     # The phone wakes up again, who knows where.
-    assert take.hear(dict.fromkeys(["ap1", "ap2"], frames_from(PHONE, 30)), START_S + 9).state == ending
+    assert attempt.hear(dict.fromkeys(["ap1", "ap2"], frames_from(PHONE, 30)), START_S + 9).state == ending
     with pytest.raises(UserError, match="not whole"):
-        surveyor.save(take)
+        surveyor.save(attempt)
     assert latest_survey(box, "round") is None
 
 

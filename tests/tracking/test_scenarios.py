@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from benchmarks.scenarios import Stage
 from edge.box import LocatorSettings
 from edge.model.state import State
 from edge.site import Device, Zone
 from edge.tracking.events import Availability, Health, ZoneChange
 from edge.tracking.locator import Locator
+from tests.stage import Stage
 from trainer.simulate import Transmitter, still
 
 NEAR_M = 0.4  # a walk's mean error is about 0.2 m, and over 1 m with misaligned phases

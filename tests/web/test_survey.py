@@ -31,7 +31,7 @@ def go_to_target(page, room, rate_hz=50):
 def record(page, room, saved_as=None, press=lambda record_button: record_button.click()):
     name = go_to_target(page, room)
     press(page.locator("#record"))
-    expect(page.locator("#take-words")).to_contain_text(f"Saved {saved_as or name}.")
+    expect(page.locator("#attempt-words")).to_contain_text(f"Saved {saved_as or name}.")
 
 
 def points_in(room, folder):
@@ -140,7 +140,7 @@ def test_a_survey_adaptation_and_rollback_by_keyboard_on_a_desktop(room, page_of
 
 def test_an_interrupted_point_is_redone_and_a_missing_receiver_is_named(room, page_of):
     page = page_of(PHONE)
-    words, bars = page.locator("#take-words"), page.locator("#take-frames li")
+    words, bars = page.locator("#attempt-words"), page.locator("#attempt-frames li")
     begin(page, "Record support points", frames=70)
 
     def start():

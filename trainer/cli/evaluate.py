@@ -7,7 +7,7 @@ import typer
 
 from edge.cli.options import JsonOption
 from edge.extras import require_extra
-from trainer.cli.options import DeviceOption, ScanOption, given, listed
+from trainer.cli.options import DeviceOption, ScanOption, listed, without_unset
 
 _METHODS = (
     "all, or some of centre, centroid, ri, knn, knn-tuned, transloc, confi, metaloc, noenv, nodiff, envcoloc, "
@@ -55,7 +55,9 @@ def evaluate(
     from trainer.evaluate.wording import in_words
 
     lists = {"rounds": rounds, "methods": methods, "support": support, "seeds": seeds}
-    options = given(target=target, queries=queries, draws=draws, retrain=retrain, folds=folds, iterations=iterations)
+    options = without_unset(
+        target=target, queries=queries, draws=draws, retrain=retrain, folds=folds, iterations=iterations
+    )
     options |= {name: listed(text) for name, text in lists.items()}
     protocols = ["whole-room", "sub-region"] if protocol == "both" else [protocol]
     results = api.evaluate(site, out, resume=resume, protocols=protocols, scan=scan, device=device, **options)

@@ -24,7 +24,7 @@ def simulate(
 
     Example: trainer simulate my-site --layout flat
     """
-    from edge.nexmon import Channel
+    from edge.radio import Channel
     from trainer.simulate import Simulation, flat, room, write_site
 
     try:

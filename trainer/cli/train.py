@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from edge.extras import require_extra
-from trainer.cli.options import DeviceOption, ScanOption, given, listed
+from trainer.cli.options import DeviceOption, ScanOption, listed, without_unset
 
 _OWN = "the recipe's"
 
@@ -39,8 +39,10 @@ def train(
     from trainer import api
     from trainer.meta.devices import launched
 
-    changes = given(rounds=listed(rounds), seed=seed, scan=scan, offsets=offsets, generator=given(fold=fold))
-    meta = given(iterations=iterations, tasks=tasks, device=device)
+    changes = without_unset(
+        rounds=listed(rounds), seed=seed, scan=scan, offsets=offsets, generator=without_unset(fold=fold)
+    )
+    meta = without_unset(iterations=iterations, tasks=tasks, device=device)
     spec = api.train(site, out, recipe, resume=resume, meta=meta, **changes).spec
     if launched()[0] > 0:
         return

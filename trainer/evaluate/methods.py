@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from edge.arrays import Floats, Ints
+from edge.calibration.adaptation import nearest_offsets
+from edge.calibration.align import align
 from edge.errors import UserError
-from edge.model.adapt import nearest_offsets
-from edge.model.align import align
 from edge.model.model import Model
 from trainer.deploy import deploy
 from trainer.evaluate.baselines import ConFi, TransLoc, TunedKnn, knn
@@ -34,7 +34,7 @@ class Trained:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-class Workshop:
+class Experiment:
     """What the methods may train on, and the target round. A model that two methods or protocols share is kept."""
 
     def __init__(self, data: SiteData, target: Round, plan: Plan, seed: int) -> None:
@@ -77,25 +77,27 @@ class Workshop:
         return self.once((protocol, offsets, scans), train)
 
 
-def _centre(shop: Workshop, protocol: TaskProtocol) -> Trained:
-    centre_m = shop.data.places_m.mean(axis=0)
+def _centre(experiment: Experiment, protocol: TaskProtocol) -> Trained:
+    centre_m = experiment.data.places_m.mean(axis=0)
     return Trained(lambda split: np.tile(centre_m, (len(split.query), 1)))
 
 
-def _centroid(shop: Workshop, protocol: TaskProtocol) -> Trained:
-    return Trained(lambda split: np.tile(shop.target.prints.xy_m[split.support].mean(axis=0), (len(split.query), 1)))
+def _centroid(experiment: Experiment, protocol: TaskProtocol) -> Trained:
+    return Trained(
+        lambda split: np.tile(experiment.target.prints.xy_m[split.support].mean(axis=0), (len(split.query), 1))
+    )
 
 
-def _knn(shop: Workshop, protocol: TaskProtocol) -> Trained:
-    features, xy_m = shop.points.features, shop.points.xy_m
+def _knn(experiment: Experiment, protocol: TaskProtocol) -> Trained:
+    features, xy_m = experiment.points.features, experiment.points.xy_m
     return Trained(lambda s: knn(features[s.support], xy_m[s.support], features[s.query], len(s.support)))
 
 
 def _baseline(
-    build: Callable[[Workshop], TunedKnn | ConFi | TransLoc], shop: Workshop, protocol: TaskProtocol
+    build: Callable[[Experiment], TunedKnn | ConFi | TransLoc], experiment: Experiment, protocol: TaskProtocol
 ) -> Trained:
-    baseline, times = shop.once(build, lambda: build(shop))
-    return Trained(lambda split: baseline.locate(shop.points, split.support, split.query), times)
+    baseline, times = experiment.once(build, lambda: build(experiment))
+    return Trained(lambda split: baseline.locate(experiment.points, split.support, split.query), times)
 
 
 def _adapting(learner: CoordinateLearner, points: Points, protocol: TaskProtocol, notes: dict[str, Any]) -> Trained:
@@ -111,17 +113,17 @@ def _adapting(learner: CoordinateLearner, points: Points, protocol: TaskProtocol
     return Trained(locate, notes | {"adaptation": adaptation_curves(learner, points)})
 
 
-def _random(shop: Workshop, protocol: TaskProtocol) -> Trained:
-    learner = CoordinateLearner(shop.tasks(protocol), shop.settings("paper", offsets="none"))
-    return _adapting(learner, shop.points, protocol, {})
+def _random(experiment: Experiment, protocol: TaskProtocol) -> Trained:
+    learner = CoordinateLearner(experiment.tasks(protocol), experiment.settings("paper", offsets="none"))
+    return _adapting(learner, experiment.points, protocol, {})
 
 
-def _meta_learned(shop: Workshop, protocol: TaskProtocol, *, offsets: str, scans: bool) -> Trained:
-    learner, times = shop.learner(protocol, offsets, scans=scans)
+def _meta_learned(experiment: Experiment, protocol: TaskProtocol, *, offsets: str, scans: bool) -> Trained:
+    learner, times = experiment.learner(protocol, offsets, scans=scans)
     notes: dict[str, Any] = {"training_loss": learner.losses, "validation_loss": learner.validation_losses.tolist()}
-    if scans and (theory := measure_theory(learner, shop.points)):
+    if scans and (theory := measure_theory(learner, experiment.points)):
         notes["theory"] = theory
-    return _adapting(learner, shop.points, protocol, notes | times)
+    return _adapting(learner, experiment.points, protocol, notes | times)
 
 
 def _on_the_box(trained: TrainedModel, target: Round) -> Callable[[Split], Floats]:
@@ -138,19 +140,21 @@ def _on_the_box(trained: TrainedModel, target: Round) -> Callable[[Split], Float
             model = base.adapted(
                 base.descend(base.start(nearest_offsets(base, xy_m)[0]), features[split.support], xy_m)
             )
-        return model.estimate(model.weigh(features[split.query])).xy_m
+        return model.estimate(model.evidence(features[split.query])).xy_m
 
     return locate
 
 
-def _paper_bundle(shop: Workshop, protocol: TaskProtocol) -> Trained:
-    learner, _ = shop.learner(protocol, "diffusion", scans=True)
-    return Trained(_on_the_box(as_model(shop.data, learner), shop.target))
+def _paper_bundle(experiment: Experiment, protocol: TaskProtocol) -> Trained:
+    learner, _ = experiment.learner(protocol, "diffusion", scans=True)
+    return Trained(_on_the_box(as_model(experiment.data, learner), experiment.target))
 
 
-def _default(shop: Workshop, protocol: TaskProtocol) -> Trained:
-    model, times = shop.once("default", lambda: RECIPES["default"].fit(shop.data, shop.settings("default")))
-    return Trained(_on_the_box(model, shop.target), times)
+def _default(experiment: Experiment, protocol: TaskProtocol) -> Trained:
+    model, times = experiment.once(
+        "default", lambda: RECIPES["default"].fit(experiment.data, experiment.settings("default"))
+    )
+    return Trained(_on_the_box(model, experiment.target), times)
 
 
 @dataclass(frozen=True)
@@ -158,7 +162,7 @@ class Method:
     """`extractor` is None for a method that uses no features."""
 
     label: str
-    train: Callable[[Workshop, TaskProtocol], Trained]
+    train: Callable[[Experiment, TaskProtocol], Trained]
     extractor: str | None = "amplitude"
     least_support: int = 0
 
@@ -168,12 +172,17 @@ METHODS = {
     "centroid": Method("Support centroid", _centroid, None, 1),
     "ri": Method("RI", _random),
     "knn": Method("KNN, as published", _knn, least_support=1),
-    "knn-tuned": Method("KNN, tuned", partial(_baseline, lambda shop: TunedKnn(shop.tasks().rounds))),
+    "knn-tuned": Method("KNN, tuned", partial(_baseline, lambda experiment: TunedKnn(experiment.tasks().rounds))),
     "transloc": Method(
         "TransLoc, rebuilt",
-        partial(_baseline, lambda shop: TransLoc(shop.tasks(), shop.seed, shop.settings("paper").inner_rate)),
+        partial(
+            _baseline,
+            lambda experiment: TransLoc(experiment.tasks(), experiment.seed, experiment.settings("paper").inner_rate),
+        ),
     ),
-    "confi": Method("ConFi, rebuilt", partial(_baseline, lambda shop: ConFi(shop.tasks(), shop.seed))),
+    "confi": Method(
+        "ConFi, rebuilt", partial(_baseline, lambda experiment: ConFi(experiment.tasks(), experiment.seed))
+    ),
     "metaloc": Method("MetaLoc (NDNE)", partial(_meta_learned, offsets="none", scans=False)),
     "noenv": Method("NoEnv", partial(_meta_learned, offsets="diffusion", scans=False)),
     "nodiff": Method("NoDiff", partial(_meta_learned, offsets="mlp", scans=True)),

@@ -9,7 +9,7 @@ from typing import Any
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.progress import progress
-from trainer.evaluate.methods import METHODS, Method, Workshop, choose_methods
+from trainer.evaluate.methods import METHODS, Experiment, Method, choose_methods
 from trainer.evaluate.plan import Plan, Split, divide, splits, trainings, with_rounds, with_support
 from trainer.evaluate.results import FILES, Results, Run, save_results
 from trainer.meta.devices import choose_device
@@ -68,10 +68,10 @@ def _run_all(data: dict[str, SiteData], plan: Plan, folder: Path, *, resume: boo
     described = plan.model_dump_json(exclude={"methods", "protocols", "device"})
     digests, runs = {extractor: each.digest(described) for extractor, each in data.items()}, []
     for training in trainings(plan):
-        shops = {}
+        experiments = {}
         for extractor, each in data.items():
             known, target, testable = divide(each, plan, training)
-            shops[extractor] = Workshop(known, target, plan, training.seed)
+            experiments[extractor] = Experiment(known, target, plan, training.seed)
         for protocol in plan.protocols:
             drawn = list(splits(plan, training, protocol, target, testable))
             for name in plan.methods:
@@ -83,14 +83,14 @@ def _run_all(data: dict[str, SiteData], plan: Plan, folder: Path, *, resume: boo
                 if not (resume and digest and (saved := _saved(path, digest))):
                     part = f", part {training.fold + 1} of {plan.folds}" if plan.folds != 1 else ""
                     log.info("%s (%s, seed %d%s)", method.label, protocol, training.seed, part)
-                    saved = _run(method, shops[extractor], own) | {"digest": digest}
+                    saved = _run(method, experiments[extractor], own) | {"digest": digest}
                     write_atomically(path, json.dumps(saved).encode())
                 runs.append(Run(name, protocol, own, saved["xy_m"], saved["notes"]))
     return runs
 
 
-def _run(method: Method, shop: Workshop, drawn: list[Split]) -> dict[str, Any]:
-    trained = method.train(shop, drawn[0].protocol)
+def _run(method: Method, experiment: Experiment, drawn: list[Split]) -> dict[str, Any]:
+    trained = method.train(experiment, drawn[0].protocol)
     xy_m = [trained.locate(split).astype(float).round(3).tolist() for split in progress(drawn, "Testing")]
     return {"xy_m": xy_m, "notes": trained.notes}
 

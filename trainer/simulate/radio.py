@@ -3,8 +3,9 @@
 import numpy as np
 
 from edge.arrays import Complexes, Floats
-from edge.nexmon import Channel, Packets, encode_packets, safe_tones
-from edge.nexmon.channel import BLOCK_TONES, TONE_SPACING_HZ
+from edge.nexmon import Packets, encode_packets
+from edge.radio import Channel, safe_tones
+from edge.radio.channel import BLOCK_TONES, TONE_SPACING_HZ
 from trainer.simulate.propagation import phasor
 from trainer.simulate.traffic import Traffic
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edge.arrays import Complexes, Floats
-from edge.nexmon import PCAP_HEADER, Channel, Packets, pcap_records
+from edge.nexmon import PCAP_HEADER, Packets, pcap_records
+from edge.radio import Channel
 from edge.site import Site
 from trainer.simulate.propagation import Tracer, frequency_response
 from trainer.simulate.radio import Radio, antenna_offsets_m, tone_offsets_hz

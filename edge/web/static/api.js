@@ -77,5 +77,5 @@ export function attempt(action) {
 
 export function showMistake(error) {
   $("mistake").hidden = !error;
-  say($("mistake-words"), error?.message ?? "");
+  say($("misattempt-words"), error?.message ?? "");
 }

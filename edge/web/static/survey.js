@@ -6,7 +6,7 @@ import { nearest, rounded } from "./geometry.js";
 import { setTool } from "./gestures.js";
 import { adapt, showModel, train } from "./model.js";
 import { frameFloor } from "./scenery.js";
-import { giveUp, isRecording, record, showFrames } from "./take.js";
+import { giveUp, isRecording, record, showFrames } from "./attempt.js";
 import { pin, reveal } from "./viewport.js";
 import { Mistake, numberIn, place } from "./words.js";
 
@@ -64,15 +64,15 @@ function showWalk({ kind, name, device, points, needed }, goal) {
   setText($("target"), goal ? `${goal.name ?? "Your place"} at ${place(goal.xy_m)}` : "No point is left");
   const idle = goal ? `Stand at the marked place, and hold ${device} as you usually do.` : "Tap any place on the map to add it.";
   const failed = outcome && outcome.state !== "done";
-  setText($("take-words"), recording ? "Recording: keep still." : failed ? outcome.words : `${outcome ? `Saved ${outcome.point}. ` : ""}${idle}`);
-  $("take-words").className = failed && !recording ? "warn" : "";
+  setText($("attempt-words"), recording ? "Recording: keep still." : failed ? outcome.words : `${outcome ? `Saved ${outcome.point}. ` : ""}${idle}`);
+  $("attempt-words").className = failed && !recording ? "warn" : "";
   setText($("record"), recording ? "Stop" : failed || goal?.state === "done" ? "Record again" : "Record");
   $("record").classList.toggle("primary", !recording);
   $("record").hidden = !goal;
   setText($("survey-use"), kind === "support" ? "Adapt the model" : "Train the model");
   $("survey-use").hidden = Boolean(goal) || !canUse;
   if (!recording && !failed) showFrames(box.site.receivers.map(({ name }) => [name, 0]), needed);
-  $("take-frames").hidden = !goal;
+  $("attempt-frames").hidden = !goal;
   $("keep").hidden = outcome?.state !== "missing";
   $("redo").disabled = recording || !pointNamed(lastSaved);
   $("skip").disabled = recording || !goal;

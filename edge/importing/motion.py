@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from edge.arrays import Floats
-from edge.nexmon import Channel, Frames
+from edge.radio import Channel, Frames
 
 # Amplitudes over the tones change by less than this share while a transmitter stays put, and by more once it moves.
 _STILL_CHANGE = 0.06

@@ -20,7 +20,7 @@ _LARGEST_VALUE = 1e9  # its square still fits a float32
 _MAY_BE_UNKNOWN = ("anchor_signatures", "feature_change")
 
 
-def open_model(path: Path, runtime: RuntimeName, *, trial: bool = False) -> Model:
+def load_bundle(path: Path, runtime: RuntimeName, *, trial: bool = False) -> Model:
     """The model of a bundle as it came. With `trial`, each of its graphs has also been run."""
     bundle = read_bundle(path)
     try:
@@ -30,7 +30,7 @@ def open_model(path: Path, runtime: RuntimeName, *, trial: bool = False) -> Mode
         if trial:
             features = model.trial_features()
             xy_m = model.floor.cells_m[:1].repeat(len(features), axis=0)
-            evidence = model.adapted(model.descend(model.parameters, features, xy_m)).weigh(features)
+            evidence = model.adapted(model.descend(model.parameters, features, xy_m)).evidence(features)
             if not np.isfinite(evidence.log_likelihood).all():
                 raise ValueError("its network gives no numbers")
     except UserError:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Floats, Ints
+from edge.calibration.align import align, nearest_cells
 from edge.errors import UserError
 from edge.fingerprint.survey import Fingerprints
-from edge.model.align import align, nearest_cells
 from edge.model.model import Alignment, Model
 
 _MOST_FOLDS = 10
@@ -78,7 +78,7 @@ def adapt_model(base: Model, support: Fingerprints) -> Adaptation:
     """Adapt the model of a bundle. Raises UserError if the result is worse than the bundle."""
     _check_on_floor(base, support)
     unlabelled = base.extractor.rotated(support.features, align(base, support.features, support.anchors))
-    before_m = _errors_m(base, base.weigh(unlabelled).log_likelihood, support.xy_m)
+    before_m = _errors_m(base, base.evidence(unlabelled).log_likelihood, support.xy_m)
 
     # The nearest offset is the default. Another, or no steps at all, must beat it by more than chance would.
     nearest, *others = nearest_offsets(base, support.xy_m)
@@ -122,13 +122,13 @@ class _Folds:
             self._known[offset] = np.empty((len(self._xy_m), len(self._base.floor.cells_m)), np.float32)
             for left_out, kept, features in self._folds:
                 model = self._base.adapted(_tuned(self._base, offset, features[kept], self._xy_m[kept]))
-                self._known[offset][left_out] = model.weigh(features[left_out]).log_likelihood
+                self._known[offset][left_out] = model.evidence(features[left_out]).log_likelihood
         return self._known[offset]
 
 
 def _remaining_misfit(model: Model, features: Floats) -> Floats:
     """(receivers, kinds): a blocked path stays blocked, and must not call for another adaptation at once."""
-    misfit = np.ma.masked_invalid(model.weigh(features).misfit)
+    misfit = np.ma.masked_invalid(model.evidence(features).misfit)
     likely: Floats = (misfit.mean(axis=0) + misfit.std(axis=0) / np.sqrt(len(features))).filled(1)
     return np.maximum(likely, 1)
 

@@ -14,7 +14,7 @@ export const giveUp = () => socket.close();
 /** `counts` are pairs of a receiver and its frames. */
 export const showFrames = (counts, needed) => showBars(counts.map(([receiver, frames]) => ({ receiver, frames, needed })));
 
-const showBars = keyedList($("take-frames"), ({ receiver }) => receiver, ({ receiver }) => {
+const showBars = keyedList($("attempt-frames"), ({ receiver }) => receiver, ({ receiver }) => {
   const [count, bar] = [html("span"), html("progress")];
   const update = ({ frames, needed }) => {
     setText(count, `${receiver}: ${Math.min(frames, needed)}/${needed}`);

@@ -7,7 +7,7 @@ from typing import Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from edge.arrays import Bools
-from edge.nexmon.rows import RowIndex
+from edge.radio.rows import RowIndex
 
 
 class _Table(Protocol):

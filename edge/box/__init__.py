@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from edge.capture.settings import CaptureSettings
-from edge.mqtt.settings import MqttSettings
+from edge.box.capture import CaptureSettings
+from edge.box.mqtt import MqttSettings
 from edge.settings import Settings, SettingsPath, read_settings
 
 BOX_FILE = "edge.toml"

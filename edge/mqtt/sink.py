@@ -3,15 +3,15 @@
 import threading
 from collections.abc import Iterable
 
-from edge.capture.status import Problem
+from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
-from edge.live.handle import Live
 from edge.mqtt.publisher import Publisher
-from edge.mqtt.settings import MqttSettings
+from edge.problems import Problem
 from edge.tracking.events import Availability, Event, ZoneChange
+from edge.view.handle import Live
 
 
-class Outlet:
+class MqttSink:
     """`broker` is a URL that wins over edge.toml's. A replay keeps the broker that it began with, and loses nothing."""
 
     def __init__(self, live: Live, broker: str | None) -> None:
@@ -41,7 +41,7 @@ class Outlet:
             for event in events:
                 self._publisher.publish(event)
 
-    def take_up(self) -> None:
+    def reconfigure(self) -> None:
         """Follow the daemon's new setup."""
         setup, self._problem = self._live.setup, None
         if self._publisher:
@@ -69,7 +69,7 @@ class Outlet:
             publisher = Publisher(self._site, settings, lossless=lossless, offline_after_s=offline_after_s)
             self._publisher = publisher.__enter__()
 
-    def __enter__(self) -> "Outlet":
+    def __enter__(self) -> "MqttSink":
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

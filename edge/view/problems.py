@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from edge.capture.status import Problem
-from edge.live.setup import Setup
+from edge.problems import Problem
 from edge.tracking.events import Health
+from edge.view.handle import Setup
 
 NO_DEVICES = Problem(name="no_devices", cause="no device is enrolled", fix="Run `edge enrol NAME`.")
 NO_MODEL = Problem(

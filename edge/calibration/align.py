@@ -97,7 +97,7 @@ def _without_directions(features: Floats, receivers: list[int]) -> Floats:
 def _heat_without(model: Model, features: Floats, phases_rad: Floats, receivers: list[int]) -> Floats:
     """(n, cells): where the devices are, if these receivers' directions are not asked."""
     others = model.extractor.rotated(_without_directions(features, receivers), phases_rad)
-    return model.floor.heat(model.weigh(others).log_likelihood)
+    return model.floor.heat(model.evidence(others).log_likelihood)
 
 
 def _fitted(model: Model, features: Floats, receiver: int, places: Floats | Ints) -> Floats:
@@ -112,7 +112,7 @@ def _fitted(model: Model, features: Floats, receiver: int, places: Floats | Ints
 
 def _support(model: Model, features: Floats, phases_rad: Floats, cells: Ints | None) -> float:
     """The log-likelihood of all fingerprints: at their cells, or anywhere."""
-    log_likelihood = model.weigh(model.extractor.rotated(features, phases_rad)).log_likelihood
+    log_likelihood = model.evidence(model.extractor.rotated(features, phases_rad)).log_likelihood
     if cells is not None:
         return float(log_likelihood[np.arange(len(cells)), cells].sum())
     logits = log_likelihood + model.floor.log_prior

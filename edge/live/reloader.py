@@ -3,29 +3,20 @@
 import ctypes
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from edge.box import BOX_FILE, Box, load_box
-from edge.capture.status import Problem
+from edge.box import BOX_FILE, load_box
 from edge.errors import UserError
 from edge.files import file_version
 from edge.model.model import Model
 from edge.model.state import Entry, State
+from edge.problems import Problem
 from edge.site import Site, load_site
+from edge.view.handle import Setup
 
 _LOOK_S = 0.1
 _TRIM_AFTER_S = 0.5  # by when the daemon has let go of the old model
 _RETRY_S = 30.0  # some causes, such as a bundle's permissions, are mended without touching a watched file
-
-
-@dataclass(frozen=True)
-class Setup:
-    """`problems` names the files that could not be taken into use."""
-
-    site: Site
-    model: Model | None
-    box: Box
-    problems: tuple[Problem, ...] = ()
 
 
 class Reloader:
@@ -110,7 +101,7 @@ class Reloader:
         try:
             model = self._state.model(entry)
             # A model prepares each view when it is first used, which would hold up positions.
-            model.weigh(model.trial_features())
+            model.evidence(model.trial_features())
         except (UserError, OSError):
             raise
         except Exception as error:  # such as ONNX Runtime's, or a lack of memory: the service must outlive them

@@ -7,16 +7,29 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from edge.arrays import Floats
+from edge.box import Box
 from edge.capture.status import ENROLMENT_S
-from edge.live.setup import Setup
-from edge.live.status import Status
 from edge.model.floor import Floor
+from edge.model.model import Model
 from edge.model.state import State
 from edge.nexmon import Packets
+from edge.problems import Problem
+from edge.site import Site
 from edge.tracking.events import Availability, Event, Position
 from edge.tracking.locator import Locator
+from edge.view.status import Status
 
 _TAP_BATCHES = 200  # about two seconds
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the daemon runs with. `problems` names the files that could not be taken into use."""
+
+    site: Site
+    model: Model | None
+    box: Box
+    problems: tuple[Problem, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -99,7 +112,7 @@ class Live:
             elif isinstance(event, Availability) and not event.online:
                 self._positions.pop(event.device, None)
 
-    def take_up(self, setup: Setup) -> None:
+    def reconfigure(self, setup: Setup) -> None:
         self.setup = setup
         self._positions = self.positions()
 

@@ -5,8 +5,9 @@ import errno
 import socket
 from pathlib import Path
 
-from edge.capture.status import LinkStatus, Message, Problem, Transmitter
+from edge.capture.status import LinkStatus, Transmitter
 from edge.errors import UserError
+from edge.problems import Message, Problem
 from edge.tracking.events import Health
 
 _ANSWERS_AT_A_TIME = 8

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.calibration.align import align
 from edge.fingerprint.survey import Fingerprints, read_fingerprints
-from edge.model.align import align
 from edge.model.model import Model
-from edge.model.quality import Rater
+from edge.model.quality import Quality, QualityJudge
 from edge.site import Site, load_survey
-from edge.tracking.events import Quality
 from edge.tracking.zones import Zones
 
 
@@ -36,7 +35,7 @@ def locate_survey(model: Model, folder: Path | str, site: Site) -> list[Located]
 
 def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[Located]:
     """Locate fingerprints as they were heard: receivers that restarted since the model was made are re-aligned."""
-    evidence = model.weigh(model.extractor.rotated(prints.features, align(model, prints.features, prints.anchors)))
+    evidence = model.evidence(model.extractor.rotated(prints.features, align(model, prints.features, prints.anchors)))
     estimates = model.estimate(evidence)
     errors_m = np.linalg.norm(estimates.xy_m - prints.xy_m, axis=1)
     return [
@@ -54,7 +53,7 @@ def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[
             prints.names,
             estimates.xy_m,
             estimates.radius_m,
-            Rater(model)(evidence.heard, estimates),
+            QualityJudge(model)(evidence.heard, estimates),
             Zones(site.zones).at(estimates.xy_m),
             errors_m,
             strict=True,

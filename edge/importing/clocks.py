@@ -1,6 +1,7 @@
-"""Puts the captures of one recording on one clock. Routers' clocks are often years off, and sometimes step."""
+"""Puts the captures of one recording on one clock. Routers' clocks are often years off."""
 
 import logging
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from edge.arrays import Floats, Ints
 from edge.nexmon import read_packets
+from edge.site import Recording, Site, load_recording
 
 log = logging.getLogger(__name__)
 
-# Captures that start or end this close together share a clock; a step back by more is a clock being set.
+# Captures that start or end this close together share a clock.
 _TOLERANCE_S = 1.0
 _HEAD_CHUNKS = 8
 # Two receivers stamp one radio frame this close together, and fewer such frames could agree by chance.
@@ -22,23 +24,10 @@ _SAME_CLOCK_S = 0.1
 _WRAP_S = 10.0
 
 
-class SteadyClock:
-    """Shifts one capture's times, chunk after chunk, and keeps them from running backwards."""
-
-    def __init__(self, offset_s: float) -> None:
-        self._offset_s = offset_s
-        self._last_s: float | None = None
-
-    def steadied(self, time_s: Floats) -> Floats:
-        """(n,) the next times, n > 0."""
-        shifted_s = time_s + self._offset_s
-        last_s = float(shifted_s[0]) if self._last_s is None else self._last_s
-        steps_s = np.diff(shifted_s, prepend=last_s)
-        undone_s = np.cumsum(np.where(steps_s < -_TOLERANCE_S, -steps_s, 0.0))
-        steady_s: Floats = np.maximum.accumulate(np.maximum(shifted_s + undone_s, last_s))
-        self._offset_s += float(undone_s[-1])
-        self._last_s = float(steady_s[-1])
-        return steady_s
+def import_recording(folder: Path | str, site: Site) -> Recording:
+    """A recording whose captures may each have a clock of their own."""
+    recording = load_recording(folder, site)
+    return replace(recording, offsets_s=clock_offsets(recording.captures))
 
 
 def clock_offsets(captures: dict[str, Path]) -> dict[str, float]:

@@ -5,12 +5,12 @@ from collections import deque
 import numpy as np
 
 from edge.arrays import Bools, Floats
+from edge.calibration.align import LEAST_PLACES, direction_gain, refine
 from edge.fingerprint.anchor import SIGNATURE, Anchors, compare, describe_beacons, rotate_signatures
 from edge.fingerprint.arrival import DIRECTIONS
 from edge.fingerprint.extractor import middle_mean
-from edge.model.align import LEAST_PLACES, direction_gain, refine
 from edge.model.model import Alignment, Model
-from edge.nexmon import Frames
+from edge.radio import Frames
 
 _BLOCK = 7  # beacons fix the phases to about 5 degrees
 _STEADY = 0.05  # two blocks this near each other show a quiet room

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from edge.nexmon import format_mac
 from edge.nexmon.census import Census, Tally
+from edge.radio import format_mac
 
 # An idle access point sends a beacon every 102.4 ms, and a receiver misses some.
 _BEACON_RATE_HZ = (7.0, 12.0)

@@ -1,13 +1,13 @@
-"""Which tones of a frame hold its channel estimate. The others hold noise, junk or status bytes."""
+"""How much of the listening width a frame fills. Its other tones hold noise."""
 
 from functools import cache
 
 import numpy as np
 
 from edge.arrays import Bools, Complexes, Ints
-from edge.nexmon.channel import BLOCK_TONES, Channel
+from edge.radio.channel import BLOCK_TONES, Channel
+from edge.radio.tones import WIDTHS_MHZ, safe_tones
 
-_SAFE_RANGE = {20: (1, 26), 40: (3, 58), 80: (3, 122)}
 # The span of a 64-tone block that a frame of any width occupies.
 _BLOCK_SPAN = slice(6, 59)
 # A block is empty when this far below the primary one. Real full-width frames fade by at most 15 dB.
@@ -22,16 +22,6 @@ _GAP_AND_RIM = np.array([[-5, -4, -3, 3, 4, 5], [-8, -7, -6, 6, 7, 8]])
 _GAP = 10 ** (-10 / 10)
 
 
-@cache
-def safe_tones(width_mhz: int) -> Bools:
-    """(N,) lowest to highest: the tones that are occupied, and that no firmware overwrites."""
-    count, (lowest, highest) = width_mhz // 20 * BLOCK_TONES, _SAFE_RANGE[width_mhz]
-    distance = abs(np.arange(count) - count // 2)
-    safe: Bools = (distance >= lowest) & (distance <= highest)
-    safe.flags.writeable = False
-    return safe
-
-
 class WidthDetector:
     """Tells how much of the listening width each frame fills; the datagram does not say."""
 
@@ -43,7 +33,7 @@ class WidthDetector:
 
     def __init__(self, channel: Channel) -> None:
         self._primary = channel.primary_block
-        widths_mhz = [width for width in _SAFE_RANGE if width <= channel.width_mhz]
+        widths_mhz = [width for width in WIDTHS_MHZ if width <= channel.width_mhz]
         self.masks = np.stack([_around_primary(channel, width) for width in widths_mhz])
         """(widths, N): the safe tones of a 20, 40 and 80 MHz frame, up to the listening width."""
         self.weights = self.masks.repeat(2, axis=1)[:, None].astype(np.float32)

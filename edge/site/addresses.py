@@ -3,27 +3,27 @@
 from collections.abc import Sequence
 
 from edge.errors import UserError
-from edge.nexmon import parse_mac
+from edge.radio import parse_mac
 
 ANCHOR_NAME = "access-point"
 UNNAMED_DEVICE = "phone"
 
 
-def given_transmitters(devices: Sequence[str], anchor: str | None) -> tuple[dict[str, int], int | None]:
+def parse_transmitter_options(devices: Sequence[str], anchor: str | None) -> tuple[dict[str, int], int | None]:
     """The addresses in --device and --anchor."""
     named = anchor is not None and anchor.lower() != "none"
-    return _given_devices(devices), given_address("--anchor", anchor or "") if named else None
+    return _parse_device_options(devices), parse_address("--anchor", anchor or "") if named else None
 
 
-def _given_devices(options: Sequence[str]) -> dict[str, int]:
+def _parse_device_options(options: Sequence[str]) -> dict[str, int]:
     """The addresses by name in `--device` options."""
-    given = {}
+    named_macs = {}
     for number, option in enumerate(options, 1):
         name, _, address = option.rpartition("=")
-        given[name.strip() or device_name(number, len(options))] = given_address("--device", address)
-    if len(given) < len(options):
+        named_macs[name.strip() or device_name(number, len(options))] = parse_address("--device", address)
+    if len(named_macs) < len(options):
         raise UserError("--device", "two devices have the same name", "Name each, as in --device tag=ADDRESS.")
-    return given
+    return named_macs
 
 
 def device_name(number: int, count: int) -> str:
@@ -37,7 +37,7 @@ def as_address(text: str) -> int | None:
         return None
 
 
-def given_address(option: str, text: str) -> int:
+def parse_address(option: str, text: str) -> int:
     if (mac := as_address(text)) is None:
         raise UserError(option, f"{text!r} is not an address", "Write it as 02:00:00:00:00:01.")
     return mac

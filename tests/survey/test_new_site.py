@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from edge.nexmon import format_mac, read_capture
+from edge.nexmon import read_capture
+from edge.radio import format_mac
 from edge.site import load_site, load_survey, read_points
 from tests.commands import command_line, refusal, run
 from tests.standins.room import Room

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from edge.nexmon import PCAP_HEADER, Channel, FrameAssembler, Packets, pcap_records
+from edge.nexmon import PCAP_HEADER, FrameAssembler, Packets, pcap_records
+from edge.radio import Channel
 from edge.site import PointRow
 
 FRAMES = 100
@@ -17,7 +18,7 @@ _SILENCE_S = 4.0
 _PATIENCE = 2
 _ANCHOR_DATAGRAMS = 400
 
-TakeState = Literal["recording", "done", "missing", "interrupted", "unheard"]
+AttemptState = Literal["recording", "done", "missing", "interrupted", "unheard"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Progress:
     `interrupted`, when the device fell silent on the way; `unheard`.
     """
 
-    state: TakeState
+    state: AttemptState
     frames: dict[str, int]
     needed: int
 
@@ -47,7 +48,7 @@ class Progress:
         }[self.state]
 
 
-class Take:
+class Attempt:
     """Keeps only the device's and the anchors' datagrams that arrive after `started_s`.
 
     Args:
@@ -84,7 +85,7 @@ class Take:
         for receiver in () if silent else batch.keys() & frames.keys():
             if count := self._keep(receiver, batch[receiver]):
                 frames[receiver], self._heard_s = frames[receiver] + count, now_s
-        state: TakeState = "recording"
+        state: AttemptState = "recording"
         if silent:
             state = "interrupted" if any(frames.values()) else "unheard"
         elif now_s - self._started_s >= _LEAST_S and min(frames.values()) >= needed:

@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge.errors import UserError
-from edge.nexmon import PCAP_HEADER, Channel, format_mac, pcap_records, read_frames, read_packets
+from edge.importing.layouts import sort_captures
+from edge.importing.motion import MotionWatch
+from edge.importing.transmitters import Transmitter, list_transmitters, propose_anchor
+from edge.nexmon import PCAP_HEADER, pcap_records, read_frames, read_packets
 from edge.nexmon.census import Census
+from edge.radio import Channel, format_mac
 from edge.settings import validate_settings
-from edge.site.given import ANCHOR_NAME, as_address, device_name, given_transmitters
-from edge.site.layouts import sort_captures
-from edge.site.motion import MotionWatch
+from edge.site.addresses import ANCHOR_NAME, as_address, device_name, parse_transmitter_options
 from edge.site.names import match_key, natural_order
 from edge.site.points import POINTS_FILE, PointRow, points_csv, read_points
 from edge.site.settings import SITE_FILE, Site, site_toml
 from edge.site.survey import SurveyNotes, write_notes
-from edge.site.transmitters import Transmitter, list_transmitters, propose_anchor
 
 FIRST_ROUND = "round1"
 _MAX_TRANSMITTERS = 1000
@@ -56,10 +57,10 @@ def draft_site(
     rows = read_points(table)
     captures = sort_captures(captures_folder, (row.name for row in rows))
     receivers = sorted({receiver for files in captures.values() for receiver in files}, key=natural_order)
-    given, anchor_mac = given_transmitters(devices, anchor)
+    named_macs, anchor_mac = parse_transmitter_options(devices, anchor)
 
     heard = _listen(captures)
-    rows, macs = _assign_devices(rows, heard, given, anchor_mac, table)
+    rows, macs = _assign_devices(rows, heard, named_macs, anchor_mac, table)
     if anchor is None and (proposed := propose_anchor(t for t in heard.transmitters if t.mac not in macs.values())):
         anchor_mac = proposed.mac
     if anchor_mac is not None and anchor_mac not in {each.mac for each in heard.transmitters}:
@@ -101,10 +102,10 @@ def _listen(captures: Captures) -> _Hearing:
 
 
 def _assign_devices(
-    rows: list[PointRow], heard: _Hearing, given: dict[str, int], anchor_mac: int | None, table: Path
+    rows: list[PointRow], heard: _Hearing, named_macs: dict[str, int], anchor_mac: int | None, table: Path
 ) -> tuple[list[PointRow], dict[str, int]]:
     """The rows with the name of each one's device, and the devices' addresses by name."""
-    macs, names = dict(given), {}
+    macs, names = dict(named_macs), {}
     groups: dict[str, list[PointRow]] = defaultdict(list)
     for row in rows:
         groups[match_key(row.device or "")].append(row)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
-from edge.nexmon import format_mac
+from edge.radio import format_mac
 from edge.settings import validate_settings
 from edge.site import Site, edit_site, load_site, site_toml
-from edge.site.given import ANCHOR_NAME, UNNAMED_DEVICE
+from edge.site.addresses import ANCHOR_NAME, UNNAMED_DEVICE
 from edge.site.grid import grid_points, rectangle
 from edge.site.settings import Corners
 from edge.survey.choosing import ask_which, print_transmitters, strongest_access_point

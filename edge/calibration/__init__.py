@@ -1,0 +1,1 @@
+"""How each receiver stands to the model: its antenna phases, its drift, and adaptation to labelled points."""
