@@ -18,10 +18,9 @@ from edge.capture.recorder import Recorder
 from edge.capture.server import Server
 from edge.capture.status import CaptureStatus, Request
 from edge.errors import UserError
-from edge.files import file_version
-from edge.problems import Problem
 from edge.site import Site, load_site
 from edge.systemd import Watchdog, notify
+from edge.watching import WatchedFile
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +34,9 @@ class Capture:
     """The daemon, for the site in `site_file`, which it reloads when it changes."""
 
     def __init__(self, site_file: Path, settings: CaptureSettings, record: Path | None = None) -> None:
-        self._site_file, self._settings = site_file, settings
-        self._site_version = file_version(self._site_file)
-        self._site = load_site(site_file)
-        self._check_names(self._site)
-        self._site_problem: Problem | None = None
+        self._site_file, self._settings = WatchedFile(site_file, load_site, "bad_site"), settings
+        self._site = self._site_file.content
+        self._check_names(site_file)
         self._macs = self._site.macs
         self._followed_macs: frozenset[int] | None = None
         self._links: dict[str, Link] = {}
@@ -100,7 +97,8 @@ class Capture:
             self._macs = self._followed_macs = request.macs
 
     def _housekeep(self, now_s: float) -> None:
-        self._reload_site()
+        if self._site_file.reload():
+            self._apply(self._site_file.content)
         filtered = () if self._window.left_s(now_s) else self._macs
         for name, link in self._links.items():
             link.parameters = parameters_for(self._site.receivers[name], self._site.channel, filtered)
@@ -116,10 +114,10 @@ class Capture:
 
     def _report(self, now_s: float) -> None:
         known = {problem.name for problem in self._status.problems}
-        problems = [self._site_problem, self._recorder.problem if self._recorder else None, *self._pinger.problems()]
+        problems = [part.problem for part in (self._site_file, self._recorder) if part]
         self._status = CaptureStatus(
             links={name: link.status() for name, link in self._links.items()},
-            problems=tuple(filter(None, problems)),
+            problems=tuple(filter(None, [*problems, *self._pinger.problems()])),
             follows_reader=self._settings.follow_reader,
             enrolment_left_s=self._window.left_s(now_s),
             heard=tuple(self._window.heard(now_s)),
@@ -129,20 +127,11 @@ class Capture:
             if problem.name not in known:
                 log.warning("%s", problem)
 
-    def _reload_site(self) -> None:
-        if (version := file_version(self._site_file)) == self._site_version:
-            return
-        self._site_version, self._site_problem = version, None
-        try:
-            self._apply(load_site(self._site_file))
-        except (UserError, OSError) as error:
-            self._site_problem = Problem.of("bad_site", error)
-
-    def _check_names(self, site: Site) -> None:
+    def _check_names(self, site_file: Path) -> None:
         for name in filter(None, (self._settings.local_receiver, *(self._settings.receivers or ()))):
-            if name not in site.receivers:
-                fix = f"Under [capture] in edge.toml, name only these: {', '.join(site.receivers)}."
-                raise UserError(self._site_file, f"there is no receiver {name!r}", fix)
+            if name not in self._site.receivers:
+                fix = f"Under [capture] in edge.toml, name only these: {', '.join(self._site.receivers)}."
+                raise UserError(site_file, f"there is no receiver {name!r}", fix)
 
     def _apply(self, site: Site) -> None:
         """Take a site into use. Streams whose command stays the same go on without a gap."""

@@ -3,7 +3,7 @@
 import ctypes
 import threading
 import time
-from dataclasses import replace
+from contextlib import suppress
 
 from edge.box import BOX_FILE, load_box
 from edge.errors import UserError
@@ -13,14 +13,14 @@ from edge.model.state import Entry, State
 from edge.problems import Problem
 from edge.site import Site, load_site
 from edge.view.handle import Setup
+from edge.watching import RETRY_S, WatchedFile, old_if_unchanged
 
 _LOOK_S = 0.1
 _TRIM_AFTER_S = 0.5  # by when the daemon has let go of the old model
-_RETRY_S = 30.0  # some causes, such as a bundle's permissions, are mended without touching a watched file
 
 
 class Reloader:
-    """`setup` is always the newest good one. Reading it costs nothing.
+    """`setup` is always the newest good one. Its parts stay the same objects until they change.
 
     Args:
         need_model: refuse to start without the active model. A service starts anyway, with an older one or none.
@@ -28,12 +28,12 @@ class Reloader:
 
     def __init__(self, state: State, *, need_model: bool) -> None:
         self._state, self._closing = state, threading.Event()
-        self._versions = self._versions_on_disk()
-        box = load_box(state.folder)
-        if need_model:
-            self.setup = Setup(*self._site_and_model(state.active()), box)
-        else:
-            self.setup = self._with_site_and_model(Setup(load_site(state.site_file), None, box))
+        self._models_version = file_version(state.models_file)
+        self._box = WatchedFile(state.folder / BOX_FILE, lambda path: load_box(path.parent), "bad_settings")
+        model = self._load(state.active()) if need_model else None
+        self._site = WatchedFile(state.site_file, load_site, "bad_site")
+        self.setup = Setup(state.site(model) if model else self._site.content, model, self._box.content)
+        self._reload()
         self._thread = threading.Thread(target=self._watch, name="reload", daemon=True)
         self._thread.start()
 
@@ -41,63 +41,55 @@ class Reloader:
         self._closing.set()
         self._thread.join()
 
-    def _versions_on_disk(self) -> tuple[object, ...]:
-        return tuple(map(file_version, (self._state.folder / BOX_FILE, self._state.site_file, self._state.models_file)))
-
     def _watch(self) -> None:
-        seen, loaded_s, trimmed = self._versions, time.monotonic(), False
+        loaded_s, trimmed = time.monotonic(), False
         while not self._closing.wait(_LOOK_S):
-            seen, before = self._versions_on_disk(), seen
-            again = bool(self.setup.problems) and time.monotonic() > loaded_s + _RETRY_S
-            # An editor may empty a file before it fills it, so a change must stand for one look.
-            if seen == before and (seen != self._versions or again):
-                self.setup = self._reloaded(self.setup, seen)
-                self._versions, loaded_s, trimmed = seen, time.monotonic(), False
+            before, self._models_version = self._models_version, file_version(self._state.models_file)
+            retry = bool(self.setup.problems) and time.monotonic() > loaded_s + RETRY_S
+            if any([self._site.reload(), self._box.reload(), self._models_version != before, retry]):
+                self._reload()
+                loaded_s, trimmed = time.monotonic(), False
             elif not trimmed and time.monotonic() > loaded_s + _TRIM_AFTER_S:
                 ctypes.CDLL(None).malloc_trim(0)  # glibc would keep the old model's memory for good
                 trimmed = True
 
-    def _reloaded(self, old: Setup, versions: tuple[object, ...]) -> Setup:
-        setup = replace(old, problems=())
-        if old.problems or versions[1:] != self._versions[1:]:
-            setup = self._with_site_and_model(setup)
-        try:
-            return replace(setup, box=load_box(self._state.folder))
-        except (UserError, OSError) as error:
-            return replace(setup, problems=(*setup.problems, Problem.of("bad_settings", error)))
-
-    def _with_site_and_model(self, old: Setup) -> Setup:
-        name = "bad_site"
-        try:
-            site, name = load_site(self._state.site_file), "bad_model"
-            history = self._state.history()
-            if not history:
-                return Setup(site, None, old.box)
-            return Setup(*self._site_and_model(history[-1], old.model), old.box)
-        except (UserError, OSError) as error:
-            return replace(
-                old if name == "bad_site" else self._next_best(old, site), problems=(Problem.of(name, error),)
-            )
-
-    def _next_best(self, old: Setup, site: Site) -> Setup:
-        """The active model is of no use: go on with the one that runs, or start with the newest that opens."""
-        try:
-            if old.model:
-                return replace(old, site=self._state.site(old.model))
-            earlier = self._state.history()[:-1]
-        except (UserError, OSError):
-            return old if old.model else replace(old, site=site)
-        for entry in reversed(earlier):
+    def _reload(self) -> None:
+        site, model, problem = self.setup.site, self.setup.model, self._site.problem
+        if problem is None:
             try:
-                return Setup(*self._site_and_model(entry), old.box)
-            except (UserError, OSError):
-                continue
-        return replace(old, site=site)
+                history = self._state.history()
+                site, model = self._site_and_model(history[-1]) if history else (self._site.content, None)
+            except (UserError, OSError) as error:
+                problem = Problem.of("bad_model", error)
+                site, model = self._next_best()
+        problems = tuple(filter(None, (problem, self._box.problem)))
+        self.setup = Setup(old_if_unchanged(self.setup.site, site), model, self._box.content, problems)
 
-    def _site_and_model(self, entry: Entry, running: Model | None = None) -> tuple[Site, Model]:
-        if running and running.name == entry.name:
-            site = self._state.site(running)
-            return site, running.within(site.outline_m or running.spec.site.outline_m)
+    def _next_best(self) -> tuple[Site, Model | None]:
+        """The active model is of no use: go on with the one that runs, or start with the newest that opens."""
+        if running := self.setup.model:
+            with suppress(UserError, OSError):
+                return self._with_site(running)
+            return self.setup.site, running
+        with suppress(UserError, OSError):
+            for entry in reversed(self._state.history()[:-1]):
+                with suppress(UserError, OSError):
+                    return self._site_and_model(entry)
+        return self._site.content, None
+
+    def _site_and_model(self, entry: Entry) -> tuple[Site, Model]:
+        if (running := self.setup.model) and running.name == entry.name:
+            return self._with_site(running)
+        model = self._load(entry)
+        return self._state.site(model), model
+
+    def _with_site(self, running: Model) -> tuple[Site, Model]:
+        site = self._state.site(running)
+        if site.outline_m == self.setup.site.outline_m:
+            return site, running
+        return site, running.within(site.outline_m or running.spec.site.outline_m)
+
+    def _load(self, entry: Entry) -> Model:
         try:
             model = self._state.model(entry)
             # A model prepares each view when it is first used, which would hold up positions.
@@ -107,4 +99,4 @@ class Reloader:
         except Exception as error:  # such as ONNX Runtime's, or a lack of memory: the service must outlive them
             cause = f"model {entry.name} cannot be loaded ({error!r:.120})"
             raise UserError(self._state.folder, cause, "Run `edge rollback`, or install it again.") from error
-        return self._state.site(model), model
+        return model
