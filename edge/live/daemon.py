@@ -82,8 +82,8 @@ class Daemon:
                 self._announce(self.live.setup)
             notify("READY=1")
             self._web.start()
-            for tick in self._source.ticks():
-                if tick and (events := self._locator.step(*tick)):
+            for events in self._source.steps(self._locator):
+                if events:
                     self._deliver(events)
                 if (now_s := time.monotonic()) >= housekeep_at_s:
                     housekeep_at_s = now_s + _HOUSEKEEPING_S
@@ -94,7 +94,6 @@ class Daemon:
 
     def _deliver(self, events: Sequence[Event]) -> None:
         self._mqtt.publish(events)
-        self._source.note(events)
         self.live.note(events)
         for event in events:
             if isinstance(event, Position):

@@ -1,7 +1,7 @@
 """The receivers as the daemon's source. All its times are monotonic, so the wall clock may jump."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from edge.box.capture import CaptureSettings
 from edge.capture.reader import CaptureReader
@@ -11,7 +11,7 @@ from edge.nexmon import FrameAssembler, Packets
 from edge.problems import Problem
 from edge.radio import ByReceiver, Frames
 from edge.tracking.events import Event
-from edge.tracking.locator import Tick
+from edge.tracking.locator import Locator
 from edge.view.handle import Live, Setup
 from edge.view.problems import OVERLOADED, anchor_missing
 from edge.view.status import Reception
@@ -42,12 +42,12 @@ class Listener:
     def load(self) -> float:
         return self._governor.load
 
-    def ticks(self) -> Iterator[Tick | None]:
+    def steps(self, locator: Locator) -> Iterator[list[Event]]:
         while True:
             self._reader.wait(_IDLE_TICK_S)
             started_s = time.monotonic()
             frames = self._frames(self._reader.poll(0))
-            yield Tick(now_s := time.monotonic(), frames, time.time() - now_s)
+            yield locator.step(now_s := time.monotonic(), frames, time.time() - now_s)
             for seconds in self._live.enrolment_requests():
                 self._reader.open_enrolment(seconds)
             now_s = time.monotonic()
@@ -67,9 +67,6 @@ class Listener:
             if now_s - heard_s > 1 and mac in heard.table.mac:
                 self._anchors_heard_s[mac] = now_s
         return heard
-
-    def note(self, events: Sequence[Event]) -> None:
-        """Live, there is no truth to score them by."""
 
     def reconfigure(self, setup: Setup) -> None:
         site, self._problem = setup.site, None

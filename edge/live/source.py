@@ -1,10 +1,10 @@
 """Where the daemon's frames come from: the receivers, or a recording."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Protocol
 
 from edge.tracking.events import Event
-from edge.tracking.locator import Tick
+from edge.tracking.locator import Locator
 from edge.view.handle import Setup
 from edge.view.status import Reception
 
@@ -18,11 +18,8 @@ class Source(Protocol):
     @property
     def load(self) -> float: ...
 
-    def ticks(self) -> Iterator[Tick | None]:
-        """At least ten a second. None only lets the daemon do its housekeeping."""
-
-    def note(self, events: Sequence[Event]) -> None:
-        """What the locator made of the last tick."""
+    def steps(self, locator: Locator) -> Iterator[list[Event]]:
+        """What the locator makes of each batch of frames: at least ten a second, also when none come."""
 
     def reconfigure(self, setup: Setup) -> None:
         """Go on with changed settings."""

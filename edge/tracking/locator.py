@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,14 +17,6 @@ from edge.tracking.zones import Zones
 
 _HEALTH_EVERY_S = 1.0
 _LAG_M = 0.12  # a walker is about this far ahead of the middle of the frames that place it
-
-
-class Tick(NamedTuple):
-    """The arguments of one `Locator.step`."""
-
-    now_s: float
-    frames: Mapping[str, Frames]
-    unix_offset_s: float = 0.0
 
 
 class Locator:

@@ -1,8 +1,9 @@
 """Plays a recording through the locator, and scores the positions against its truth."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from edge.arrays import Floats
 from edge.errors import UserError
 from edge.site import Recording, Site
 from edge.tracking.events import Event, Position
-from edge.tracking.locator import Locator, Tick
+from edge.tracking.locator import Locator
 
 TICK_S = 0.02
 _LAST_STEP_S = 1.0  # after the recording's end, which lets the last frames have their position
@@ -18,47 +19,43 @@ _LONGEST_SLEEP_S = 0.05
 
 
 class Playback:
-    """Plays at `speed` times real time, or as fast as possible at 0. With `loop` it starts over, its clock going on."""
+    """Plays at `speed` times real time, or as fast as possible at 0. Its clock goes on from one pass to the next."""
 
-    def __init__(self, recording: Recording, site: Site, speed: float, *, loop: bool = False) -> None:
-        self._recording, self._site, self._speed, self._loop = recording, site, speed, loop
-        self._shift_s, self._located = 0.0, False
+    def __init__(self, recording: Recording, speed: float) -> None:
+        self._recording, self._speed, self._shift_s = recording, speed, 0.0
 
-    def ticks(self) -> Iterator[Tick | None]:
-        """None stands for a short wait. A recording that gave no position ends with a UserError."""
-        started_s, first_s, now_s = time.monotonic(), None, 0.0
-        while True:
-            for recorded_s, frames in self._recording.ticks(TICK_S, self._site.macs):
-                first_s, now_s = recorded_s if first_s is None else first_s, recorded_s + self._shift_s
-                while self._speed and (wait_s := started_s + (now_s - first_s) / self._speed - time.monotonic()) > 0:
-                    time.sleep(min(wait_s, _LONGEST_SLEEP_S))
-                    yield None
-                if self._shift_s:
-                    frames = {name: replace(each, time_s=each.time_s + self._shift_s) for name, each in frames.items()}
-                yield Tick(now_s, frames)
-            yield Tick(now_s + _LAST_STEP_S, {})
-            if first_s is None or not self._located:
-                raise self._nothing_heard()
-            if not self._loop:
-                return
-            self._shift_s = now_s + _LAST_STEP_S + TICK_S - first_s
+    def play(self, locator: Locator) -> Iterator[list[Event]]:
+        """The events of each step of one pass, and none after each short wait."""
+        started_s, first_s, located = time.monotonic(), None, bool(self._shift_s)
+        for recorded_s, frames in self._recording.ticks(TICK_S, locator.site.macs):
+            first_s = recorded_s if first_s is None else first_s
+            while self._speed and (wait_s := started_s + (recorded_s - first_s) / self._speed - time.monotonic()) > 0:
+                time.sleep(min(wait_s, _LONGEST_SLEEP_S))
+                yield []
+            if self._shift_s:
+                frames = {name: replace(each, time_s=each.time_s + self._shift_s) for name, each in frames.items()}
+            yield (events := locator.step(recorded_s + self._shift_s, frames))
+            located = located or _has_position(events)
+        if first_s is None:
+            raise self._nothing_heard(locator.site)
+        yield (events := locator.step(recorded_s + self._shift_s + _LAST_STEP_S, {}))
+        if not (located or _has_position(events)):
+            raise self._nothing_heard(locator.site)
+        self._shift_s += recorded_s + _LAST_STEP_S + TICK_S - first_s
 
-    def note(self, events: Sequence[Event]) -> None:
-        """What the locator made of the last tick."""
-        self._located = self._located or any(isinstance(event, Position) for event in events)
-
-    def _nothing_heard(self) -> UserError:
-        cause = f"no receiver heard any of the site's devices ({', '.join(self._site.devices) or 'none is enrolled'})"
+    def _nothing_heard(self, site: Site) -> UserError:
+        cause = f"no receiver heard any of the site's devices ({', '.join(site.devices) or 'none is enrolled'})"
         fix = "`edge inspect` lists a capture's transmitters. Correct the device's `mac` in the state's site.toml."
         return UserError(self._recording.folder, cause, fix)
 
 
+def _has_position(events: Iterable[Event]) -> bool:
+    return any(isinstance(event, Position) for event in events)
+
+
 def replay_events(locator: Locator, recording: Recording, speed: float = 0.0) -> Iterator[Event]:
-    """The locator's events for one playback."""
-    playback = Playback(recording, locator.site, speed)
-    for tick in filter(None, playback.ticks()):
-        playback.note(events := locator.step(*tick))
-        yield from events
+    """The locator's events for one pass. A recording that gave no position ends with a UserError."""
+    return chain.from_iterable(Playback(recording, speed).play(locator))
 
 
 def errors_m(positions: Iterable[Position], truth: Floats) -> Floats:
