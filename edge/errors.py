@@ -1,5 +1,12 @@
 """The one error that a user is meant to read, and how it is passed on from a child command."""
 
+import json
+import os
+import sys
+from typing import Any
+
+_DESCRIPTOR_VARIABLE = "ENVCOLOC_ERROR_FD"
+
 
 class UserError(Exception):
     """A mistake in the user's files or set-up. The commands print it without a traceback.
@@ -18,19 +25,30 @@ class UserError(Exception):
         return f"{self.where}: {self.cause}.\n{self.fix}"
 
 
-class Refusal:
-    """Picks the UserError out of what one of our commands writes to standard error."""
+def report(error: UserError) -> None:
+    """Tell the command that started this one, if it asked through a `ChildError`, and else the user."""
+    if descriptor := os.environ.get(_DESCRIPTOR_VARIABLE):
+        os.write(int(descriptor), json.dumps([f"{error.where}: {error.cause}", error.fix]).encode())
+    else:
+        print(f"error: {error}", file=sys.stderr)
 
-    def __init__(self, command: str) -> None:
-        self._command, self._lines = command, list[str]()
 
-    def takes(self, line: str) -> bool:
-        """Whether this next line is a part of it."""
-        if self._lines or line.startswith("error: "):
-            self._lines.append(line.removeprefix("error: ").strip())
-        return bool(self._lines)
+class ChildError:
+    """Takes the error of one of our commands, started with `options`, as data. It needs no room on a disk."""
 
-    def error(self, exit_code: int) -> UserError:
-        died = f"it ended with code {exit_code}", "Check the free memory and disk space, and run it in a terminal."
-        cause, *fix = self._lines or died
-        return UserError(self._command, cause.rstrip("."), " ".join(fix))
+    def __init__(self) -> None:
+        self._file = os.fdopen(descriptor := os.memfd_create("error"), "rb")
+        environment = os.environ | {_DESCRIPTOR_VARIABLE: str(descriptor)}
+        self.options: dict[str, Any] = {"env": environment, "pass_fds": [descriptor]}
+
+    def check(self, command: str, exit_code: int | None) -> None:
+        """Raise it, unless the command has ended well."""
+        if exit_code:
+            self._file.seek(0)
+            if reported := self._file.read():
+                raise UserError(command, *json.loads(reported))
+            fix = "Check the free memory and disk space, and run it in a terminal."
+            raise UserError(command, f"it ended with code {exit_code}", fix)
+
+    def close(self) -> None:
+        self._file.close()

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from edge.errors import UserError
+from edge.errors import UserError, report
 
 # EX_CONFIG. The units do not restart on it, since only a person can mend the cause.
 USER_ERROR_EXIT = 78
@@ -29,10 +29,9 @@ def run_app(app: typer.Typer) -> None:
     try:
         app()
     except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
+        report(error)
         sys.exit(USER_ERROR_EXIT)
     except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        print(f"error: {where}{error.strerror or error}.", file=sys.stderr)
-        print("Check the path, its permissions and the free space, then run the command again.", file=sys.stderr)
+        fix = "Check the path, its permissions and the free space, then run the command again."
+        report(UserError(error.filename or "the system", str(error.strerror or error), fix))
         sys.exit(1)

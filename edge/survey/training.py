@@ -3,9 +3,10 @@
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
-from edge.errors import Refusal, UserError
+from edge.errors import ChildError, UserError
 from edge.extras import has_extra, missing_extra
 from edge.model.state import State
 from edge.site import list_rounds
@@ -36,11 +37,6 @@ def _run(*arguments: object) -> None:
     """Its progress is passed on as it comes, and its refusal becomes ours."""
     # Positions come first.
     line = ["nice", str(_trainer()), *map(str, arguments)]
-    refusal = Refusal(f"trainer {arguments[0]}")
-    result = sys.stderr if arguments[0] == "train" else subprocess.DEVNULL
-    with subprocess.Popen(line, stdout=result, stderr=subprocess.PIPE, text=True) as process:
-        for said in process.stderr or ():
-            if not refusal.takes(said):
-                sys.stderr.write(said)
-    if process.returncode:
-        raise refusal.error(process.returncode)
+    output = sys.stderr if arguments[0] == "train" else subprocess.DEVNULL
+    with closing(ChildError()) as error:
+        error.check(f"trainer {arguments[0]}", subprocess.call(line, stdout=output, **error.options))

@@ -15,7 +15,7 @@ from typing import Literal
 
 from aiohttp import web
 
-from edge.errors import Refusal, UserError
+from edge.errors import ChildError, UserError
 from edge.model.state import State
 from edge.settings import Settings
 from edge.survey.planning import survey_folder
@@ -95,25 +95,24 @@ class Jobs:
 
 async def _run(job: Job, *arguments: str) -> None:
     try:
-        printed = await _command(job, *arguments)
+        with contextlib.closing(ChildError()) as child_error:
+            printed = await _command(job, child_error, *arguments)
         job.state, job.result = "done", json.loads(printed) if job.kind == "adapt" else printed.strip()
     except (UserError, OSError) as error:
         job.state, job.result = "failed", mistake(error)
 
 
-async def _command(job: Job, *arguments: str) -> str:
+async def _command(job: Job, error: ChildError, *arguments: str) -> str:
     """Its standard output. Its refusal becomes ours."""
     pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     # A group of its own, as `edge train` has children to stop. A session of its own would undo `nice`.
     process = await asyncio.create_subprocess_exec(
-        *_EDGE, job.kind, *arguments, stdin=nothing, stdout=pipe, stderr=pipe, process_group=0
+        *_EDGE, job.kind, *arguments, stdin=nothing, stdout=pipe, stderr=pipe, process_group=0, **error.options
     )
     assert process.stdout and process.stderr
-    refusal = Refusal(f"edge {job.kind}")
     try:
         async for line in process.stderr:
-            if not refusal.takes(said := line.decode(errors="replace").strip()):
-                job.progress = said
+            job.progress = line.decode(errors="replace").strip()
         printed = await process.stdout.read()
     except asyncio.CancelledError:
         with contextlib.suppress(ProcessLookupError):
@@ -121,6 +120,5 @@ async def _command(job: Job, *arguments: str) -> str:
         raise
     finally:
         await process.wait()
-    if process.returncode:
-        raise refusal.error(process.returncode)
+    error.check(f"edge {job.kind}", process.returncode)
     return printed.decode()
