@@ -9,9 +9,14 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from edge.errors import UserError
-from edge.text import read_toml_text
+from edge.text import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
+
+_TOML_FIX = (
+    'Put text, and a name with a space or an accent, in straight quotes: channel = "157/80", [zones."Küche"]. '
+    "Retype a word processor's curly quotes and no-break spaces. Use decimal points, and start a remark with #."
+)
 
 
 def _beside_its_file(path: Path, info: ValidationInfo) -> Path:
@@ -44,7 +49,7 @@ class Settings(BaseModel):
                 hint = f"Did you mean `{close[0]}`? " if close else ""
                 raise _KeyMistake(written, "unknown key", f"{hint}The keys here are: {', '.join(cls.model_fields)}.")
             if key in known:
-                raise _KeyMistake(written, "this key is given twice", "Keep one of the two.")
+                raise _KeyMistake(written, "this key is given in two spellings", "Write it in lower case throughout.")
             known[key] = value
         return known
 
@@ -59,7 +64,7 @@ class _KeyMistake(ValueError):
 
 def read_settings(path: Path, model: type[Model]) -> Model:
     """The TOML file at `path` as a `model`, or UserError."""
-    return parse_settings(read_toml_text(path), model, path)
+    return parse_settings(read_text(path), model, path)
 
 
 def parse_settings(text: str, model: type[Model], where: object) -> Model:
@@ -67,12 +72,7 @@ def parse_settings(text: str, model: type[Model], where: object) -> Model:
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UserError(
-            where,
-            f"this is not valid TOML: {error}",
-            'Put text and names in straight quotes, as in [zones."Kitchen/Dining"] and '
-            'channel = "157/80". Write numbers with a decimal point, and start a remark with #.',
-        ) from None
+        raise UserError(where, f"this is not valid TOML: {error}", _TOML_FIX) from None
     return validate_settings(table, model, where, text)
 
 

@@ -1,23 +1,10 @@
 """Text files as people save them."""
 
-import re
 from pathlib import Path
 
 from edge.errors import UserError
 
 MAX_SETTINGS_BYTES = 4 << 20  # several times the largest site that can be drawn on the page
-
-
-def read_toml_text(path: Path) -> str:
-    """A TOML file, mended where its meaning is plain: [Zones.Küche] without quotes, and a word processor's quotes."""
-
-    def heading(match: re.Match[str]) -> str:
-        name = match[2] if re.fullmatch(r"[\w-]+", match[2], re.ASCII) else f'"{match[2]}"'
-        return f"[{match[1].lower()}.{name}]"
-
-    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
-    text = re.sub(r"""(?m)^ *\[ *([A-Za-z]+)\.(\w(?:[\w '\u0300-\u036f-]*[\w\u0300-\u036f])?) *\]""", heading, text)
-    return re.sub(r'(?m)^([\w ]+= *)[“„]([^"“”\n]*)[”“]', r'\1"\2"', text)
 
 
 def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:

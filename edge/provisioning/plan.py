@@ -14,7 +14,7 @@ from edge.errors import UserError
 from edge.settings import Settings, validate_settings
 from edge.site import load_site
 from edge.site.settings import SITE_FILE
-from edge.text import read_toml_text
+from edge.text import read_text
 
 FIRMWARE = {"router": ("dhd.ko", "nexutil", "tcpdump"), "pi": ("brcmfmac43455-sdio.bin", "nexutil")}
 _HOST = re.compile(r"(?P<user>\w[\w.-]*)@(?:\[(?P<ipv6>[^]]+)\]|(?P<name>\w[\w.-]*))(?::(?P<port>[0-9]+))?")
@@ -47,7 +47,7 @@ def make_plan(table: dict[str, Any]) -> dict[str, Any]:
     release = hashlib.sha256(wheel.read_bytes() + order.lock_file.read_bytes() + repr(order.extras).encode())
     return {
         "receivers": receivers,
-        "site_toml": read_toml_text(order.site_dir / SITE_FILE),
+        "site_toml": read_text(order.site_dir / SITE_FILE),
         "edge_toml": _edge_toml(order.settings),
         "known_hosts": "".join(_host_keys(receiver, order.known_hosts_file) for receiver in receivers),
         "wheel": wheel.name,

@@ -22,7 +22,7 @@ from edge.radio import Channel, format_mac, parse_mac
 from edge.settings import Settings, parse_settings, read_settings
 from edge.site.limits import MAX_AREA_M2, MAX_DEVICES, MAX_RECEIVERS, check_height, check_metres
 from edge.site.names import check_distinct, clean_name, match_key, published_name, topic_name
-from edge.text import read_toml_text
+from edge.text import read_text
 
 SITE_FILE = "site.toml"
 # An outline also holds the strip along the walls, which no survey reaches.
@@ -186,7 +186,7 @@ def edit_site(path: Path | str, change: Callable[[MutableMapping[str, Any]], obj
     import tomlkit
 
     file = _site_file(Path(path))
-    before = read_toml_text(file)
+    before = read_text(file)
     parse_settings(before, Site, file)
     document = tomlkit.parse(before)
     change(document)

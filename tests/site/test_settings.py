@@ -47,10 +47,8 @@ def test_a_site_keeps_its_order_and_survives_json_and_toml(tmp_path):
         SITE.replace("02:00:00:00:00:ab", " 02-00-00-00-00-AB"),
         SITE.replace("mac", "MAC").replace("[receivers", "[Receivers").replace('"pi"', '"Pi"'),
         SITE.replace("ë", "e\u0308").replace("157/80", " 157 / 80"),
-        SITE.replace('"Zoë"', "Zoë"),
-        SITE.replace('name = "Büro"', "name\N{NO-BREAK SPACE}= “Büro”"),
     ],
-    ids=["windows", "address", "capitals", "accents and spaces", "unquoted accent", "word processor"],
+    ids=["windows", "address", "capitals", "accents and spaces"],
 )
 def test_forms_that_people_save(tmp_path, text):
     assert load(tmp_path, text) == load(tmp_path)
@@ -63,6 +61,9 @@ def test_forms_that_people_save(tmp_path, text):
         ("157/80", "158/80", "line 2: `channel`"),
         ('channel = "157/80"', "", "`channel`: this key is missing"),
         ('"157/80"', "157/80", "not valid TOML.*line 2"),
+        ('"Zoë"', "Zoë", r"line 12, column 12.*\n.*an accent, in straight quotes"),
+        ('"Büro"', "“Büro”", r"line 1, column 8.*\n.*curly quotes"),
+        ("kind =", "kind\N{NO-BREAK SPACE}=", r"line 10, column 5.*\n.*no-break spaces"),
         (":ab", "", "line 13: `devices.Zoë.mac`"),
         ('"02:00:00:00:00:ab"', "120000000001", "line 13: .* in quotes"),
         ("Zoë", "a/b", "line 12: .*would break a path or a topic"),
@@ -84,12 +85,11 @@ def test_refusals_name_the_line_the_key_and_the_cause(tmp_path, old, new, messag
         load(tmp_path, SITE.replace(old, new))
 
 
-@pytest.mark.parametrize("text", [SITE, SITE.replace("[devices", "[Devices").replace('"Zoë"', "Zoë")])
-def test_an_edit_keeps_comments_and_a_bad_one_changes_nothing(tmp_path, text):
+def test_an_edit_keeps_comments_and_a_bad_one_changes_nothing(tmp_path):
     def enrol(name, mac):
         return edit_site(tmp_path, lambda document: document.setdefault("devices", {}).update({name: {"mac": mac}}))
 
-    load(tmp_path, text)
+    load(tmp_path)
     assert list(enrol('the "tag"', "02:00:00:00:00:07").devices) == ["Zoë", 'the "tag"']
     saved = (tmp_path / "site.toml").read_text()
     assert "# second floor" in saved

@@ -23,7 +23,7 @@ outline_m = [[0, 0], [3, 0], [3, 2], [0, 2]]
 [receivers.ap2]
 [Devices.Phone]
 MAC = "02:00:00:00:00:01"
-[devices.tag]
+[Devices.tag]
 mac = "02:00:00:00:00:02"
 [anchors.ap]
 mac = "02:00:00:00:00:a0"
