@@ -22,6 +22,7 @@ def best_heard(transmitters: Iterable[Transmitter]) -> list[Transmitter]:
             rate_hz=max(entry.rate_hz for entry in entries),
             rssi_dbm=max((entry.rssi_dbm for entry in entries if entry.rssi_dbm is not None), default=None),
             access_point=any(entry.access_point for entry in entries),
+            heard_by=sum(entry.heard_by for entry in entries),
         )
         for mac, entries in by_mac.items()
     ]

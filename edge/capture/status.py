@@ -28,6 +28,8 @@ class Transmitter(Message):
     rate_hz: float
     rssi_dbm: float | None
     access_point: bool
+    heard_by: Annotated[int, Field(ge=1)] = 1
+    """How many receivers."""
 
 
 class CaptureStatus(Message):

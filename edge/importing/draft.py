@@ -1,16 +1,18 @@
 """Makes a site from a user's own captures and a table of coordinates."""
 
+import logging
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge.errors import UserError
 from edge.importing.layouts import sort_captures
 from edge.importing.motion import MotionWatch
-from edge.importing.transmitters import Transmitter, list_transmitters, propose_anchor
+from edge.importing.transmitters import Transmitter, list_transmitters
 from edge.nexmon import PCAP_HEADER, pcap_records, read_frames, read_packets
+from edge.nexmon.anchor_choice import choose_anchor
 from edge.nexmon.census import Census
 from edge.radio import Channel, format_mac
 from edge.settings import validate_settings
@@ -19,6 +21,8 @@ from edge.site.names import match_key, natural_order
 from edge.site.points import POINTS_FILE, PointRow, points_csv, read_points
 from edge.site.settings import SITE_FILE, Site, site_toml
 from edge.site.survey import SurveyNotes, write_notes
+
+log = logging.getLogger(__name__)
 
 FIRST_ROUND = "round1"
 _MAX_TRANSMITTERS = 1000
@@ -49,7 +53,7 @@ def draft_site(
 
     Args:
         devices: each "ADDRESS" or "NAME=ADDRESS". Without any, the transmitter that moved is taken.
-        anchor: an address, or "none". By default the steady sender of beacons, if there is one.
+        anchor: an address, or "none". By default the access point, unless it could be a neighbour's.
     """
     for taken in (out / SITE_FILE, out / "rounds"):
         if taken.exists():
@@ -61,8 +65,8 @@ def draft_site(
 
     heard = _listen(captures)
     rows, macs = _assign_devices(rows, heard, named_macs, anchor_mac, table)
-    if anchor is None and (proposed := propose_anchor(t for t in heard.transmitters if t.mac not in macs.values())):
-        anchor_mac = proposed.mac
+    if anchor is None:
+        anchor_mac = _own_access_point(heard, macs.values())
     if anchor_mac is not None and anchor_mac not in {each.mac for each in heard.transmitters}:
         raise UserError("--anchor", f"{anchor} is in none of the captures", _list(heard))
     settings = {
@@ -99,6 +103,17 @@ def _listen(captures: Captures) -> _Hearing:
             if first := next(read_frames(path, channel), None):  # which refuses a file from another channel
                 motion.add(receiver, first)
     return _Hearing(channel, list_transmitters([each for each in censuses if each.tallies], motion.still), frames)
+
+
+def _own_access_point(heard: _Hearing, devices: Collection[int]) -> int | None:
+    mac = choose_anchor(heard.transmitters, devices)
+    if mac is None and (access_points := [each for each in heard.transmitters if each.access_point]):
+        log.warning(
+            "No anchor is taken, since it could be a neighbour's. If one of these is yours, "
+            "draft the site again with --anchor ADDRESS:%s",
+            "".join(f"\n  {each}" for each in access_points[:10]),
+        )
+    return mac
 
 
 def _assign_devices(

@@ -1,24 +1,24 @@
-"""The transmitters that several captures heard, and which of them could be the anchor."""
+"""The transmitters that several captures heard."""
 
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from edge.nexmon.census import Census, Tally
+from edge.nexmon.census import Census, Tally, shows_beacons_often
 from edge.radio import format_mac
 
 # An idle access point sends a beacon every 102.4 ms, and a receiver misses some.
-_BEACON_RATE_HZ = (7.0, 12.0)
+_SLOWEST_BEACONS_HZ, _FASTEST_BEACONS_HZ = 7.0, 12.0
 
 
 @dataclass(frozen=True)
 class Transmitter:
-    """`share` is that of the receivers or captures that heard it. `still`: its channel was the same at every point."""
+    """`heard_by` counts the captures that hold it. `still`: its channel was the same at every point."""
 
     mac: int
     frames: int
-    share: float
+    heard_by: int
     rate_hz: float
     rssi_dbm: float | None
     access_point: bool
@@ -41,29 +41,18 @@ def list_transmitters(censuses: Sequence[Census], still: Collection[int] = ()) -
         levels_dbm = [level for tally in each if (level := tally.rssi_dbm) is not None]
         seconds = sum(tally.last_s - tally.first_s for tally in each)
         frames = sum(tally.frames for tally in each)
+        rate_hz = (frames - len(each)) / seconds if seconds > 0 else 0.0
+        # Captures too short to show the beacons' rhythm still show a transmitter that stays put and keeps their rate.
+        idles_in_place = mac in still and _SLOWEST_BEACONS_HZ <= rate_hz <= _FASTEST_BEACONS_HZ
         heard.append(
             Transmitter(
                 mac,
                 frames,
-                share=len(each) / len(censuses),
-                rate_hz=(frames - len(each)) / seconds if seconds > 0 else 0.0,
+                heard_by=len(each),
+                rate_hz=rate_hz,
                 rssi_dbm=statistics.median(levels_dbm) if levels_dbm else None,
-                access_point=2 * sum(tally.access_point for tally in each) >= len(each),
+                access_point=idles_in_place or shows_beacons_often(sum(t.access_point for t in each), len(each)),
                 still=mac in still,
             )
         )
     return sorted(heard, key=lambda transmitter: -transmitter.frames)
-
-
-def propose_anchor(heard: Iterable[Transmitter]) -> Transmitter | None:
-    """The sender of beacons that is heard most widely, then the loudest: a neighbour's access point is weaker.
-
-    Captures too short to show the beacons' rhythm still show a transmitter that stays put and keeps their rate.
-    """
-    slowest_hz, fastest_hz = _BEACON_RATE_HZ
-    steady = [
-        each
-        for each in heard
-        if each.share >= 0.5 and (each.access_point or (each.still and slowest_hz <= each.rate_hz <= fastest_hz))
-    ]
-    return max(steady, key=lambda each: (round(each.share, 1), each.rssi_dbm or -200, each.frames), default=None)

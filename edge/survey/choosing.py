@@ -19,11 +19,6 @@ def print_transmitters(heard: Sequence[Transmitter], site: Site) -> None:
         print(f"{number:3} {format_mac(each.mac)} {each.rate_hz:9.1f} {level:>5}  {', '.join(remarks)}".rstrip())
 
 
-def strongest_access_point(heard: Sequence[Transmitter], site: Site) -> int | None:
-    """The likeliest anchor, since a neighbour's is weaker. `heard` is strongest first."""
-    return next((each.mac for each in heard if each.access_point and each.mac not in site.macs), None)
-
-
 def ask_which(heard: Sequence[Transmitter], question: str) -> int | None:
     """An address, by its number in the list or typed out. None for no answer."""
     print(f"{question} Type its number or its address, or nothing to leave it.", flush=True)

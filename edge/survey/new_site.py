@@ -4,16 +4,18 @@ import re
 import sys
 from collections.abc import Sequence
 
+from edge.capture.status import Transmitter
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
+from edge.nexmon.anchor_choice import choose_anchor
 from edge.radio import format_mac
 from edge.settings import validate_settings
 from edge.site import Site, edit_site, load_site, site_toml
 from edge.site.addresses import ANCHOR_NAME, UNNAMED_DEVICE
 from edge.site.grid import grid_points, rectangle
 from edge.site.settings import Corners
-from edge.survey.choosing import ask_which, print_transmitters, strongest_access_point
+from edge.survey.choosing import ask_which, print_transmitters
 from edge.survey.enrol import enrol
 from edge.survey.listening import hear_everyone, listening
 from edge.survey.planning import GRID_FILE, SPACING_M, write_grid
@@ -84,9 +86,8 @@ def meet_transmitters(state: State, devices: dict[str, int], anchor: int | None,
         with listening(state, site) as reader:
             heard = hear_everyone(reader, seconds)
         print_transmitters(heard, site)
-        if propose and not site.anchors and (proposed := strongest_access_point(heard, site)) is not None:
-            site = enrol(state, ANCHOR_NAME, proposed, anchor=True)
-            print("The strongest access point is taken as the anchor. If it is not yours, give --anchor ADDRESS.")
+        if propose and not site.anchors and (own := _own_access_point(heard, site)) is not None:
+            site = enrol(state, ANCHOR_NAME, own, anchor=True)
         asking = not site.devices and sys.stdin.isatty()
         if asking and (chosen := ask_which(heard, "Which is the device that you will carry?")) is not None:
             site = enrol(state, UNNAMED_DEVICE, chosen)
@@ -94,3 +95,14 @@ def meet_transmitters(state: State, devices: dict[str, int], anchor: int | None,
     for name, device in site.devices.items():
         print(f"device     {name} {format_mac(device.mac)}")
     print(f"Next, run: edge {'survey' if site.devices else 'enrol phone'}")
+
+
+def _own_access_point(heard: Sequence[Transmitter], site: Site) -> int | None:
+    if (mac := choose_anchor(heard, site.macs)) is not None:
+        print("Only one access point can be the site's own, so it is taken as the anchor.")
+        return mac
+    print("What was heard does not show which access point is yours. A phone shows its address as the BSSID.")
+    if heard and sys.stdin.isatty():
+        return ask_which(heard, "Which is your access point?")
+    print(f"To name it, run: edge enrol {ANCHOR_NAME} ADDRESS --anchor")
+    return None

@@ -4,7 +4,6 @@ import shapely
 
 from edge.errors import UserError
 from edge.importing.draft import draft_site
-from edge.importing.transmitters import Transmitter, propose_anchor
 from edge.nexmon import read_capture
 from edge.site import list_rounds, load_site, load_survey
 from edge.site.grid import grid_points, rectangle
@@ -115,13 +114,18 @@ def test_real_captures_give_their_site_again(tmp_path, shared):
     assert (site.channel, site.receivers) == (published.channel, published.receivers)
 
 
-def test_the_anchor_is_the_access_point_heard_best():
-    ours = Transmitter(1, 100, share=1.0, rate_hz=10, rssi_dbm=-45, access_point=True)
-    neighbours = Transmitter(2, 900, share=1.0, rate_hz=90, rssi_dbm=-80, access_point=True)
-    hotspot = Transmitter(3, 30, share=0.3, rate_hz=10, rssi_dbm=-30, access_point=True)
-    phone = Transmitter(4, 100, share=1.0, rate_hz=10, rssi_dbm=-30, access_point=False)
-    assert propose_anchor([neighbours, hotspot, phone, ours]) is ours
-    assert propose_anchor([hotspot, phone]) is None
+def test_a_neighbours_access_point_is_not_taken_for_being_idle(tmp_path, caplog):
+    beacons_s = np.arange(40) * 0.1024
+    downloads_s = np.random.default_rng(0).uniform(0, 4, 320)
+
+    def air(place, neighbour=True):
+        ours = sent(ACCESS_POINT, np.sort([*beacons_s, *downloads_s]), place=100)
+        return [sent(PHONE, SECOND, place=place), ours, *[sent(STRANGER, beacons_s + 0.05, place=101)] * neighbour]
+
+    assert not draft_site(*own_files(tmp_path / "flats", air=air)).anchors
+    assert "02:00:00:00:00:a0" in caplog.text.partition("--anchor ADDRESS")[2]
+    alone = draft_site(*own_files(tmp_path / "house", air=lambda place: air(place, neighbour=False)))
+    assert alone.anchors["access-point"].mac == ACCESS_POINT
 
 
 def test_a_grid_fills_the_floor_in_walking_order():
