@@ -14,16 +14,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from edge.arrays import distances_m
 from edge.calibration.adaptation import nearest_offsets
 from edge.calibration.align import align
-from edge.fingerprint.survey import Fingerprints, read_fingerprints
+from edge.fingerprint.survey import Session, read_session
 from edge.model.model import Model
 from edge.model.state import State
 from edge.site import load_recording, load_survey
 from edge.tracking.locator import Locator
 from edge.tracking.replay import replay_events
 from tests.stage import Outcome
-from trainer.cells import distances_m
 from trainer.deploy import deploy
 from trainer.recipes import RECIPES, recipe_settings
 from trainer.rounds import read_site
@@ -46,11 +46,11 @@ class Case:
     def base(self) -> Model:
         return self.state.base_model(self.state.active())
 
-    def prints(self, folder: Path, model: Model) -> Fingerprints:
-        return read_fingerprints(load_survey(folder, model.spec.site), model.receivers, model.extractor)
+    def prints(self, folder: Path, model: Model) -> Session:
+        return read_session(load_survey(folder, model.spec.site), model.receivers, model.extractor)
 
 
-def error_m(model: Model, check: Fingerprints, support: Fingerprints | None = None) -> float:
+def error_m(model: Model, check: Session, support: Session | None = None) -> float:
     """The mean error on `check`, after what `edge adapt` does by default if there is a `support`."""
     if support:
         support = support.rotated(
@@ -106,8 +106,8 @@ def survey_size(case: Case) -> Iterator[tuple[str, float]]:
     [whole], rng = data.rounds, np.random.default_rng(case.seed)
     support, check = (case.prints(case.site / name, base) for name in ("support", "check"))
     for count in (10, 20, 30, 60):
-        rows = distances_m(spread_support(whole.prints.xy_m, rng, count), whole.prints.xy_m).argmin(axis=1)
-        part = replace(data, rounds=(replace(whole, prints=whole.prints.take(rows)),))
+        rows = distances_m(spread_support(whole.samples.xy_m, rng, count), whole.samples.xy_m).argmin(axis=1)
+        part = replace(data, rounds=(whole.subset(rows),))
         yield (
             f"{count} points",
             error_m(Model(deploy(RECIPES["default"].fit(part, recipe_settings())), "torch"), check, support),

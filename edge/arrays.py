@@ -1,4 +1,4 @@
-"""Short names for array types, and batches of rows. Shapes and units are in each function's docstring."""
+"""Short names for array types, batches of rows, and distances. Shapes and units are in each function's docstring."""
 
 from typing import Any
 
@@ -18,3 +18,9 @@ def batches(chosen: Bools, size: int) -> list[slice | Ints]:
     if len(rows) == len(chosen):
         return [slice(first, first + size) for first in range(0, len(rows), size)]
     return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+
+def distances_m(first_m: Floats, second_m: Floats) -> Floats:
+    """(n, m) between the rows of (n, d) and (m, d)."""
+    squares: Floats = (first_m**2).sum(axis=1)[:, None] + (second_m**2).sum(axis=1) - 2 * first_m @ second_m.T
+    return np.sqrt(np.maximum(squares, 0))

@@ -21,11 +21,11 @@ def write_bundle(bundle: Bundle, features: Floats, xy_m: Floats, out: Path) -> f
     Args:
         features, xy_m: some aligned fingerprints (n, views, receivers, size) and their places (n, 2), to check with.
     """
-    arrays, network = bundle.view_arrays(0), bundle.spec.network
+    arrays, network = bundle.arrays.inputs(0), bundle.spec.network
     rows = np.resize(np.arange(len(xy_m)), STEP_POINTS)
     heard = {"features": np.nan_to_num(features[rows, 0]), "heard": np.isfinite(features[rows, 0]).astype("f")}
     labels = {"xy_m": xy_m[rows].astype("f"), "weight": np.ones(STEP_POINTS, "f")}
-    start = arrays | {"parameters": arrays["initial"]}
+    start = arrays | {"parameters": bundle.arrays.views[0].initial.astype("f")}
     prepared = TorchRuntime(network).run("prepare", start)
     examples = {"prepare": start, "locate": arrays | prepared | heard, "step": start | heard | labels}
     bundle = replace(bundle, graphs={graph: trace(network, graph, example) for graph, example in examples.items()})

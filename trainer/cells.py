@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from edge.arrays import Floats
+from edge.arrays import Floats, Ints, distances_m
 from edge.errors import UserError
 from edge.site import Site
 from edge.site.limits import MAX_AREA_M2
@@ -30,11 +30,9 @@ class Cells:
     inside: int
     size_m: float
 
-
-def distances_m(first_m: Floats, second_m: Floats) -> Floats:
-    """(n, m) between the rows of (n, d) and (m, d)."""
-    squares: Floats = (first_m**2).sum(axis=1)[:, None] + (second_m**2).sum(axis=1) - 2 * first_m @ second_m.T
-    return np.sqrt(np.maximum(squares, 0))
+    def at(self, grid: Ints) -> "Cells":
+        """Some of the grid's, and no ring."""
+        return Cells(self.xy_m[grid].astype("f"), self.log_prior[grid].astype("f"), len(grid), self.size_m)
 
 
 def spacing_m(places_m: Floats) -> float:

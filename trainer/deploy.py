@@ -1,6 +1,7 @@
 """From a trained model to the bundle for one deployment, with its bank of offsets."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,7 @@ def export(
     support_m = None if support is None else np.array([point.xy_m for point in read_points(Path(support))])
     bundle = deploy(model, None if scan is None else _fresh_scan(model, Path(scan)), support_m)
     out.parent.mkdir(parents=True, exist_ok=True)
-    apart_m = write_bundle(bundle, model.kept["example_features"], model.kept["example_xy_m"], out)
+    apart_m = write_bundle(bundle, model.kept.example_features, model.kept.example_xy_m, out)
     log.info("ONNX agrees with torch to %.4f m", apart_m)
     return bundle
 
@@ -47,7 +48,7 @@ def deploy(model: TrainedModel, scan: Scan | None = None, support_m: Floats | No
     The generator needs the support points' descriptors, and the edge box never runs it. So the bundle holds an offset
     for each of several likely sets of points. Unconditioned, one offset is as good as another.
     """
-    recipe, places_m = RECIPES[model.settings.recipe], model.kept["places_m"]
+    recipe, places_m = RECIPES[model.settings.recipe], model.kept.places_m
     suggested_m, rng = suggest_support(model.spec.site, places_m), np.random.default_rng(model.settings.seed)
     arrays, sets_m = recipe.deployed_arrays(model, scan), [suggested_m]
     if scan and model.generators[0]:
@@ -55,16 +56,16 @@ def deploy(model: TrainedModel, scan: Scan | None = None, support_m: Floats | No
         sets_m += [spread_support(places_m, rng) for _ in range(_SPREAD_SETS)]
     conditions = [torch.tensor(recipe.condition(model, arrays, scan, xy_m)) if scan else None for xy_m in sets_m]
     noise = torch.Generator().manual_seed(model.settings.seed)
-    for view, generator in enumerate(model.generators):
-        offsets = np.zeros((1, len(arrays[f"{view}/initial"])), np.float32)
+    views = []
+    for view, generator in zip(arrays.views, model.generators, strict=True):
+        offsets = np.zeros((1, len(view.initial)), np.float32)
         if generator:
             with torch.no_grad():
                 offsets = np.array([generator(condition, noise).cpu().numpy() for condition in conditions])
-        arrays = arrays | {f"{view}/offsets": offsets}
+        views.append(replace(view, offsets=offsets))
     places = [tuple(map(tuple, xy_m.tolist())) for xy_m in sets_m]
-    return Bundle(
-        model.spec.model_copy(update={"suggested_m": places[0], "offset_points_m": tuple(places)}), arrays, {}
-    )
+    spec = model.spec.model_copy(update={"suggested_m": places[0], "offset_points_m": tuple(places)})
+    return Bundle(spec, replace(arrays, views=tuple(views)), {})
 
 
 def _fresh_scan(model: TrainedModel, folder: Path) -> Scan | None:

@@ -6,17 +6,18 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveFloat
 
-from edge.arrays import Array
+from edge.arrays import Array, Floats, distances_m
 from edge.errors import UserError
+from edge.model.arrays import ModelArrays
 from edge.model.bundle import Spec, check_format
 from edge.settings import Settings
-from trainer.cells import Cells, distances_m
+from trainer.cells import Cells
 from trainer.generator import DiffusionGenerator, GeneratorSettings, MlpGenerator, OffsetGenerator
 from trainer.meta import MetaSettings
 from trainer.rounds import SiteData
@@ -39,6 +40,15 @@ class TrainSettings(Settings):
     generator: GeneratorSettings = GeneratorSettings()
 
 
+class ForExport(NamedTuple):
+    """The surveyed places, some samples to check the graphs with, and what blocked the links in the rounds' scans."""
+
+    places_m: Floats
+    example_features: Floats
+    example_xy_m: Floats
+    blockage: Floats | None = None
+
+
 @dataclass(frozen=True)
 class TrainedModel:
     """
@@ -46,15 +56,14 @@ class TrainedModel:
         arrays: those of the bundle, but for the offsets.
         generators: one for each view, or None.
         descriptor_size: the width of the generators' Y, and 0 if no round had a scan.
-        kept: what export needs besides: the surveyed `places_m`, `example_features` at `example_xy_m`, a recipe's own.
     """
 
     settings: TrainSettings
     spec: Spec
-    arrays: dict[str, Array]
+    arrays: ModelArrays
     generators: tuple[OffsetGenerator | None, ...]
     descriptor_size: int
-    kept: dict[str, Array]
+    kept: ForExport
     metrics: dict[str, Any]
 
     @staticmethod
@@ -62,38 +71,34 @@ class TrainedModel:
         data: SiteData,
         settings: TrainSettings,
         spec: Spec,
-        arrays: dict[str, Array],
+        arrays: ModelArrays,
         generators: Sequence[OffsetGenerator | None],
-        kept: dict[str, Array],
         metrics: dict[str, Any],
+        blockage: Floats | None = None,
     ) -> "TrainedModel":
         """What a recipe learned, with what every model keeps of its data."""
-        last = data.rounds[-1].prints
-        examples = last.take(np.linspace(0, len(last.names) - 1, min(len(last.names), _EXAMPLES)).astype(int))
+        last = data.rounds[-1].samples
+        examples = last[np.linspace(0, len(last) - 1, min(len(last), _EXAMPLES)).astype(int)]
         scanned = any(each.scan for each in data.rounds)
         return TrainedModel(
             settings.model_copy(update={"rounds": tuple(each.name for each in data.rounds)}),
             spec,
-            {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()},
+            ModelArrays.from_stored(arrays.stored(), len(spec.views)),
             tuple(generators),
             generators[0].descriptor_size if generators[0] and scanned else int(scanned),
-            kept | {"places_m": data.places_m, "example_features": examples.features, "example_xy_m": examples.xy_m},
+            ForExport(data.places_m, examples.features, examples.xy_m, blockage),
             {"held_out_error_m": spec.held_out_error_m, "centre_error_m": spec.centre_error_m} | metrics,
         )
 
 
-def site_arrays(data: SiteData, cells: Cells) -> dict[str, Array]:
-    """The arrays that every bundle has."""
-    prints = max((each.prints for each in data.rounds), key=lambda prints: len(prints.names))
-    neighbour = (distances_m(prints.xy_m, prints.xy_m) + np.diag(np.full(len(prints.xy_m), np.inf))).argmin(axis=1)
-    squares = (prints.features - prints.features[neighbour]) ** 2
+def site_arrays(data: SiteData, cells: Cells) -> ModelArrays:
+    """The arrays that every bundle has, without any view."""
+    samples = max((each.samples for each in data.rounds), key=len)
+    neighbour = (distances_m(samples.xy_m, samples.xy_m) + np.diag(np.full(len(samples), np.inf))).argmin(axis=1)
+    squares = (samples.features - samples.features[neighbour]) ** 2
     change = np.sqrt(np.nansum(squares, axis=(0, 2)) / np.maximum((squares > 0).sum(axis=(0, 2)), 1))
-    return {
-        "cells_m": cells.xy_m,
-        "log_prior": cells.log_prior,
-        "anchor_signatures": data.rounds[-1].prints.anchors.signatures,
-        "feature_change": np.where(change > 1e-9, change, np.nan),
-    }
+    signatures = data.rounds[-1].anchors.signatures
+    return ModelArrays(cells.xy_m, cells.log_prior, signatures, np.where(change > 1e-9, change, np.nan))
 
 
 def new_generator(settings: TrainSettings, parameter_count: int, descriptor_size: int) -> OffsetGenerator | None:
@@ -118,8 +123,8 @@ def save_model(model: TrainedModel, folder: Path) -> None:
     check_model_folder(folder)
     partial = folder / ".partial"
     partial.mkdir(parents=True, exist_ok=True)
-    weights = {f"arrays/{name}": array for name, array in model.arrays.items()}
-    weights |= {f"kept/{name}": array for name, array in model.kept.items()}
+    weights = {f"arrays/{name}": array for name, array in model.arrays.stored().items()}
+    weights |= {f"kept/{name}": array for name, array in model.kept._asdict().items() if array is not None}
     for view, generator in enumerate(model.generators):
         for name, tensor in generator.state_dict().items() if generator else ():
             weights[f"generator{view}/{name}"] = tensor.cpu().numpy()
@@ -149,11 +154,12 @@ def load_model(folder: Path | str) -> TrainedModel:
         def under(prefix: str) -> dict[str, Array]:
             return {name.removeprefix(prefix): array for name, array in weights.items() if name.startswith(prefix)}
 
-        generators = [new_generator(settings, len(weights["arrays/0/initial"]), size) for _ in spec.views]
+        arrays, kept = ModelArrays.from_stored(under("arrays/"), len(spec.views)), ForExport(**under("kept/"))
+        generators = [new_generator(settings, len(view.initial), size) for view in arrays.views]
         for view, generator in enumerate(generators):
             if generator:
                 generator.load_state_dict({k: torch.tensor(v) for k, v in under(f"generator{view}/").items()})
         metrics = json.loads((folder / "metrics.json").read_bytes())
     except (ValueError, LookupError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(folder, "this model is damaged", "Copy it again, or run `trainer train` again.") from error
-    return TrainedModel(settings, spec, under("arrays/"), tuple(generators), size, under("kept/"), metrics)
+    return TrainedModel(settings, spec, arrays, tuple(generators), size, kept, metrics)

@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 from typing import Any, Protocol
 
-from edge.arrays import Array, Floats
+from edge.arrays import Floats
 from edge.errors import UserError
+from edge.model.arrays import ModelArrays
 from edge.settings import validate_settings
 from trainer.default import recipe as default
 from trainer.meta.devices import choose_device, launched, process_group
@@ -28,10 +29,10 @@ class Recipe(Protocol):
 
     def fit(self, data: SiteData, settings: TrainSettings) -> TrainedModel: ...
 
-    def deployed_arrays(self, model: TrainedModel, scan: Scan | None) -> dict[str, Array]:
+    def deployed_arrays(self, model: TrainedModel, scan: Scan | None) -> ModelArrays:
         """The bundle's arrays, for a deployment with this scan."""
 
-    def condition(self, model: TrainedModel, arrays: dict[str, Array], scan: Scan, xy_m: Floats) -> Floats:
+    def condition(self, model: TrainedModel, arrays: ModelArrays, scan: Scan, xy_m: Floats) -> Floats:
         """The generator's Y (n, descriptor size) for support points (n, 2), given the deployed arrays."""
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from edge.arrays import Floats, Ints
 from edge.errors import UserError
 from edge.fingerprint.extractor import Extractor
-from edge.fingerprint.survey import EXTRACTORS, Fingerprints, find_cores, read_fingerprints
+from edge.fingerprint.samples import Samples
+from edge.fingerprint.survey import EXTRACTORS, Session, find_cores, read_session
 from edge.site import Site, list_rounds, load_site, load_survey
 from edge.site.limits import LEAST_POINTS
 from edge.site.points import check_places
@@ -18,10 +20,16 @@ from trainer.scan import Scan, load_scan
 
 
 @dataclass(frozen=True)
-class Round:
+class Round(Session):
+    """A session to train on, with the scan of that day."""
+
     name: str
-    prints: Fingerprints
     scan: Scan | None
+
+    @cached_property
+    def descriptors(self) -> Floats | None:
+        """(points, receivers * materials): the proportions in each link's Fresnel zone."""
+        return self.scan.descriptors(self.samples.xy_m).reshape(len(self.samples), -1) if self.scan else None
 
 
 @dataclass(frozen=True)
@@ -34,14 +42,20 @@ class SiteData:
     rounds: tuple[Round, ...]
 
     @property
+    def samples(self) -> Samples:
+        """Of all rounds, each a session."""
+        parts = (each.samples for each in self.rounds)
+        return Samples.join([replace(part, session=np.full(len(part), index)) for index, part in enumerate(parts)])
+
+    @property
     def places_m(self) -> Floats:
         """(n, 2): every place that some round surveyed, once."""
-        places_m: Floats = np.unique(np.vstack([each.prints.xy_m for each in self.rounds]).round(2), axis=0)
+        places_m: Floats = np.unique(np.vstack([each.samples.xy_m for each in self.rounds]).round(2), axis=0)
         return places_m
 
     def parts(self, count: int, seed: int) -> list[Ints]:
         """For each round, the part (points,) of each point, when the places are dealt at random into `count` parts."""
-        xy_m = [each.prints.xy_m for each in self.rounds]
+        xy_m = [each.samples.xy_m for each in self.rounds]
         part = deal_places(np.vstack(xy_m), count, np.random.default_rng(seed))
         return np.split(part, np.cumsum([len(each) for each in xy_m])[:-1])
 
@@ -49,9 +63,9 @@ class SiteData:
         """A name for work on these data with these settings, to tell whether saved work can be taken up again."""
         digest = hashlib.sha256((settings + self.site.model_dump_json()).encode())
         for each in self.rounds:
-            digest.update(each.name.encode() + each.prints.xy_m.tobytes() + each.prints.features.tobytes())
+            digest.update(each.name.encode() + each.samples.xy_m.tobytes() + each.samples.features.tobytes())
             if each.scan:
-                digest.update(each.scan.descriptors(each.prints.xy_m[:: len(each.prints.xy_m) // 32 + 1]).tobytes())
+                digest.update(each.scan.descriptors(each.samples.xy_m[:: len(each.samples.xy_m) // 32 + 1]).tobytes())
         return digest.hexdigest()[:16]
 
 
@@ -78,8 +92,8 @@ def read_site(folder: Path | str, extractor: str, rounds: Sequence[str] = (), *,
     receivers = tuple(site.receivers)
     cores = find_cores(list(surveys.values()), receivers)
     features = EXTRACTORS[extractor](site.channel, cores)
-    read = [
-        Round(name, read_fingerprints(survey, receivers, features), load_scan(survey.folder, site) if scans else None)
-        for name, survey in surveys.items()
-    ]
+    read = []
+    for name, survey in surveys.items():
+        session, scan = read_session(survey, receivers, features), load_scan(survey.folder, site) if scans else None
+        read.append(Round(**vars(session), name=name, scan=scan))
     return SiteData(site, cores, features, tuple(read))

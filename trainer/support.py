@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from edge.arrays import Floats
+from edge.arrays import Floats, distances_m
+from edge.radio_map.physics import receiver_positions
 from edge.site import Site
-from trainer.cells import distances_m
 from trainer.default.basis import smooth_basis
-from trainer.default.physics import receiver_positions
 
 SUPPORT_POINTS = 10
 _NOISE = 2.0  # of one fingerprint, relative to the variance of a change

@@ -8,7 +8,7 @@ import numpy as np
 from edge.arrays import Floats, Ints
 from edge.calibration.align import align, nearest_cells
 from edge.errors import UserError
-from edge.fingerprint.survey import Fingerprints
+from edge.fingerprint.survey import Session
 from edge.model.model import Alignment, Model
 
 _MOST_FOLDS = 10
@@ -74,47 +74,57 @@ class Adaptation:
         return round(float(self.before_m[trusted].mean()), 3), round(float(self.after_m[trusted].mean()), 3)
 
 
-def adapt_model(base: Model, support: Fingerprints) -> Adaptation:
+def adapt_model(base: Model, support: Session) -> Adaptation:
     """Adapt the model of a bundle. Raises UserError if the result is worse than the bundle."""
     _check_on_floor(base, support)
-    unlabelled = base.extractor.rotated(support.features, align(base, support.features, support.anchors))
-    before_m = _errors_m(base, base.evidence(unlabelled).log_likelihood, support.xy_m)
+    unlabelled = base.extractor.rotated(
+        support.samples.features, align(base, support.samples.features, support.anchors)
+    )
+    before_m = _errors_m(base, base.evidence(unlabelled).log_likelihood, support.samples.xy_m)
 
     # The nearest offset is the default. Another, or no steps at all, must beat it by more than chance would.
-    nearest, *others = nearest_offsets(base, support.xy_m)
-    folds = _Folds(base, support, np.arange(len(support.names)))
+    nearest, *others = nearest_offsets(base, support.samples.xy_m)
+    folds = _Folds(base, support, np.arange(len(support.samples)))
     suspects = _suspects(base, support, folds.log_likelihood(nearest))
-    trusted = np.array([index for index, name in enumerate(support.names) if name not in suspects])
+    trusted = np.array(
+        [index for index, name in enumerate(tuple(support.samples.group.tolist())) if name not in suspects]
+    )
     folds = _Folds(base, support, trusted) if suspects else folds
     chosen: int | None = nearest
-    after_m = _errors_m(base, folds.log_likelihood(nearest), support.xy_m)
+    after_m = _errors_m(base, folds.log_likelihood(nearest), support.samples.xy_m)
     for offset in (*others, None):
-        errors_m = _errors_m(base, folds.log_likelihood(offset), support.xy_m)
+        errors_m = _errors_m(base, folds.log_likelihood(offset), support.samples.xy_m)
         if _clearly_above(after_m[trusted], errors_m[trusted], 1 if offset is not None else 2):
             chosen, after_m = offset, errors_m
     _check_result(base, support, before_m[trusted], after_m[trusted])
 
-    taken = support.take(trusted)
-    phases_rad = align(base, taken.features, taken.anchors, taken.xy_m)
+    taken = support.subset(trusted)
+    phases_rad = align(base, taken.samples.features, taken.anchors, taken.samples.xy_m)
     aligned = taken.rotated(base.extractor, phases_rad)
-    model = base.adapted(_tuned(base, chosen, aligned.features, aligned.xy_m), Alignment(phases_rad, aligned.anchors))
-    model.misfit_scale = _remaining_misfit(model, aligned.features)
+    model = base.adapted(
+        _tuned(base, chosen, aligned.samples.features, aligned.samples.xy_m), Alignment(phases_rad, aligned.anchors)
+    )
+    model.misfit_scale = _remaining_misfit(model, aligned.samples.features)
     realigned = tuple(name for name, phases in zip(base.receivers, phases_rad, strict=True) if phases.any())
-    return Adaptation(model, support.names, before_m, after_m, suspects, realigned, chosen is not None)
+    return Adaptation(
+        model, tuple(support.samples.group.tolist()), before_m, after_m, suspects, realigned, chosen is not None
+    )
 
 
 class _Folds:
     """Cross-validation, in which a point has no say in the phases or the steps that it is judged by."""
 
-    def __init__(self, base: Model, support: Fingerprints, trusted: Ints) -> None:
-        self._base, self._xy_m, self._known = base, support.xy_m, dict[int | None, Floats]()
+    def __init__(self, base: Model, support: Session, trusted: Ints) -> None:
+        self._base, self._xy_m, self._known = base, support.samples.xy_m, dict[int | None, Floats]()
         self._folds = []
         for left_out in (np.arange(first, len(self._xy_m), _MOST_FOLDS) for first in range(_MOST_FOLDS)):
             if len(left_out):
                 kept = np.setdiff1d(trusted, left_out)
-                labels = support.xy_m[kept] if len(kept) else None
-                phases_rad = align(base, support.features[kept if len(kept) else left_out], support.anchors, labels)
-                self._folds.append((left_out, kept, base.extractor.rotated(support.features, phases_rad)))
+                labels = support.samples.xy_m[kept] if len(kept) else None
+                phases_rad = align(
+                    base, support.samples.features[kept if len(kept) else left_out], support.anchors, labels
+                )
+                self._folds.append((left_out, kept, base.extractor.rotated(support.samples.features, phases_rad)))
 
     def log_likelihood(self, offset: int | None) -> Floats:
         """(points, cells), after the steps from this offset, or after none."""
@@ -161,29 +171,34 @@ def _clearly_above(errors_m: Floats, others_m: Floats, standard_errors: float) -
     return bool(excess_m.mean() > max(0.01, standard_errors * excess_m.std(ddof=1) / np.sqrt(len(excess_m))))
 
 
-def _suspects(base: Model, support: Fingerprints, log_likelihood: Floats) -> dict[str, tuple[float, float]]:
+def _suspects(base: Model, support: Session, log_likelihood: Floats) -> dict[str, tuple[float, float]]:
     estimates = base.floor.estimate(base.floor.heat(log_likelihood))
-    errors_m = np.linalg.norm(estimates.xy_m - support.xy_m, axis=1)
-    against = log_likelihood.max(axis=1) - log_likelihood[np.arange(len(errors_m)), nearest_cells(base, support.xy_m)]
+    errors_m = np.linalg.norm(estimates.xy_m - support.samples.xy_m, axis=1)
+    against = (
+        log_likelihood.max(axis=1) - log_likelihood[np.arange(len(errors_m)), nearest_cells(base, support.samples.xy_m)]
+    )
     far = errors_m > max(_SUSPECT_M, 3 * base.spec.held_out_error_m, 3 * np.median(errors_m))
     suspect = np.flatnonzero(far & (against > _SUSPECT_NATS))
     # If many disagree, it is the room that changed, and they are what adaptation is for.
     if len(suspect) > _MOST_SUSPECT_SHARE * len(errors_m):
         return {}
-    return {support.names[row]: (float(estimates.xy_m[row, 0]), float(estimates.xy_m[row, 1])) for row in suspect}
+    return {
+        str(support.samples.group[row]): (float(estimates.xy_m[row, 0]), float(estimates.xy_m[row, 1]))
+        for row in suspect
+    }
 
 
-def _check_on_floor(base: Model, support: Fingerprints) -> None:
+def _check_on_floor(base: Model, support: Session) -> None:
     floor_m = base.floor.cells_m[: base.floor.inside]
-    for name, place in zip(support.names, support.xy_m, strict=True):
+    for name, place in zip(tuple(support.samples.group.tolist()), support.samples.xy_m, strict=True):
         if (distance_m := np.linalg.norm(floor_m - place, axis=1).min()) > _FAR_FROM_FLOOR_M:
             cause = f"point {name} lies {distance_m:.1f} m from the area that the model was trained on"
             fix = "Give it in metres from the site's origin. To cover more floor, survey a new round and train again."
             raise UserError(support.folder / "points.csv", cause, fix)
 
 
-def _check_result(base: Model, support: Fingerprints, before_m: Floats, after_m: Floats) -> None:
-    guess_m = np.linalg.norm(support.xy_m - base.floor.cells_m[: base.floor.inside].mean(axis=0), axis=1).mean()
+def _check_result(base: Model, support: Session, before_m: Floats, after_m: Floats) -> None:
+    guess_m = np.linalg.norm(support.samples.xy_m - base.floor.cells_m[: base.floor.inside].mean(axis=0), axis=1).mean()
     was_good = base.spec.held_out_error_m < base.spec.centre_error_m / 3
     no_better_than_guessing = (
         was_good and len(after_m) > _LEAST_TO_JUDGE and np.median(after_m) > _GUESSING_SHARE * guess_m

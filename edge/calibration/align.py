@@ -11,6 +11,7 @@ from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL
 from edge.fingerprint.products import phases_between
 from edge.model.floor import normalized
 from edge.model.model import Alignment, Model
+from edge.radio_map.arrays import RadioMap
 
 # At one place a blocked path looks just like a restart, so unlabelled fingerprints must come from several.
 LEAST_PLACES = 6
@@ -105,7 +106,7 @@ def _fitted(model: Model, features: Floats, receiver: int, places: Floats | Ints
     view = int(model.usable[:, receiver].argmax())
     if len(features[0]) > 1 and np.isnan(features[:, view, receiver, 0]).all():
         view = len(features[0]) - 1
-    expected = model.arrays[view]["expected"][receiver].T
+    expected = RadioMap.among(model.bundle.arrays.views[view].network).expected[receiver].T
     expected = expected[places] if places.ndim == 1 else places @ expected
     return phases_between(features[:, view, receiver, FIRST_ARRIVAL], expected)
 

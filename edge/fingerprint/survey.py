@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from edge.fingerprint.amplitude import AmplitudeExtractor
 from edge.fingerprint.anchor import SIGNATURE, Anchors, compare, describe_beacons, rotate_signatures
 from edge.fingerprint.arrival import ArrivalExtractor
 from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
+from edge.fingerprint.samples import Samples
 from edge.nexmon import read_frames
 from edge.nexmon.sampling import sample_frames
 from edge.progress import progress
@@ -27,32 +29,23 @@ _POINTS_TO_FIND_CORES = 12
 
 
 @dataclass(frozen=True)
-class Fingerprints:
-    """A survey as numbers, in the antenna phases of its first point.
-
-    Attributes:
-        xy_m: (points, 2), NaN where the survey gives none.
-        features: (points, views, receivers, size), NaN where not heard.
-    """
+class Session:
+    """A survey as numbers, in the antenna phases of its first point: a sample for each point, and the anchors."""
 
     folder: Path
-    names: tuple[str, ...]
-    xy_m: Floats
-    features: Floats
+    samples: Samples
     anchors: Anchors
 
-    def take(self, points: Ints) -> "Fingerprints":
-        """Only these points."""
-        names = tuple(self.names[point] for point in points)
-        return replace(self, names=names, xy_m=self.xy_m[points], features=self.features[points])
+    def subset(self, points: Ints) -> Self:
+        return replace(self, samples=self.samples[points])
 
-    def rotated(self, extractor: Extractor, phases_rad: Floats) -> "Fingerprints":
+    def rotated(self, extractor: Extractor, phases_rad: Floats) -> Self:
         """With the receivers' phases (receivers, 4) taken out."""
-        features = extractor.rotated(self.features, phases_rad)
-        return replace(self, features=features, anchors=self.anchors.rotated(phases_rad))
+        samples = replace(self.samples, features=extractor.rotated(self.samples.features, phases_rad))
+        return replace(self, samples=samples, anchors=self.anchors.rotated(phases_rad))
 
 
-def read_fingerprints(survey: Survey, receivers: Sequence[str], extractor: Extractor) -> Fingerprints:
+def read_session(survey: Survey, receivers: Sequence[str], extractor: Extractor) -> Session:
     """Read every capture of a survey. A point at which no receiver heard the device is an error."""
     if survey.channel != extractor.channel:
         cause = f"this survey was recorded on channel {survey.channel}, but the site's is {extractor.channel}"
@@ -77,13 +70,13 @@ def read_fingerprints(survey: Survey, receivers: Sequence[str], extractor: Extra
                     signatures[row, index, anchor] = middle_mean(described)
     _check_heard(survey, [point for point, heard in zip(survey.points, features, strict=True) if np.isnan(heard).all()])
     phases_rad = _restarts(signatures)
-    return Fingerprints(
-        survey.folder,
-        tuple(point.name for point in survey.points),
-        np.array([point.xy_m or (np.nan, np.nan) for point in survey.points]),
+    samples = Samples.of(
         extractor.rotated(features, phases_rad[:, None]),
-        Anchors(macs, middle_mean(np.moveaxis(rotate_signatures(signatures, phases_rad), 0, -2))),
+        np.array([point.xy_m or (np.nan, np.nan) for point in survey.points]),
+        group=np.array([point.name for point in survey.points]),
     )
+    anchors = Anchors(macs, middle_mean(np.moveaxis(rotate_signatures(signatures, phases_rad), 0, -2)))
+    return Session(survey.folder, samples, anchors)
 
 
 def find_cores(surveys: Sequence[Survey], receivers: Sequence[str]) -> tuple[tuple[int, ...], ...]:

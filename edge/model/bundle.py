@@ -13,6 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from edge.arrays import Array
 from edge.errors import UserError
+from edge.model.arrays import ModelArrays
 from edge.settings import Settings
 from edge.site import PointRow, Site
 from edge.site.settings import Address
@@ -92,32 +93,23 @@ class _Manifest(Settings):
 
 @dataclass(frozen=True)
 class Bundle:
-    """`arrays` are float32. A name that starts with a view's number and a slash, as `0/initial`, is that view's own.
-
-    Shared by the views: `cells_m` (cells, 2), `log_prior` (cells,), `anchor_signatures` (receivers, anchors, size),
-    and `feature_change` (views, size): how much each feature differs between neighbouring survey points.
-    Each view has `initial` (parameters,), `offsets` (bank, parameters), and what its network needs.
-    """
+    """`graphs` is empty until it is exported: the torch runtime needs none."""
 
     spec: Spec
-    arrays: dict[str, Array]
+    arrays: ModelArrays
     graphs: dict[str, bytes]
     name: str = "unexported"
-
-    def view_arrays(self, view: int) -> dict[str, Array]:
-        """The arrays that one view sees, by their names without its number."""
-        own = {name.partition("/")[2]: array for name, array in self.arrays.items() if name.startswith(f"{view}/")}
-        return {name: array for name, array in self.arrays.items() if "/" not in name} | own
 
 
 def bundle_bytes(bundle: Bundle) -> bytes:
     """The file. The same bundle always gives the same bytes."""
+    arrays = bundle.arrays.stored()
     members = {f"{name}.onnx": graph for name, graph in bundle.graphs.items()}
-    members |= {f"arrays/{name}": array.astype("<f4").tobytes() for name, array in bundle.arrays.items()}
+    members |= {f"arrays/{name}": array.astype("<f4").tobytes() for name, array in arrays.items()}
     manifest = _Manifest(
         format=FORMAT,
         spec=bundle.spec,
-        shapes={name: array.shape for name, array in bundle.arrays.items()},
+        shapes={name: array.shape for name, array in arrays.items()},
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in members.items()},
     )
     file = io.BytesIO()
@@ -169,7 +161,7 @@ def _unpack(archive: zipfile.ZipFile, path: Path | str) -> Bundle:
         return np.frombuffer(bytearray(verified(f"arrays/{name}")), "<f4").reshape(manifest.shapes[name])
 
     graphs = {name: verified(f"{name}.onnx") for name in GRAPHS}
-    arrays = {name: array(name) for name in manifest.shapes}
+    arrays = ModelArrays.from_stored({name: array(name) for name in manifest.shapes}, len(manifest.spec.views))
     return Bundle(manifest.spec, arrays, graphs, hashlib.sha256(text).hexdigest()[:8])
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.arrays import Array
 from edge.errors import UserError
 from edge.fingerprint.anchor import SIGNATURE
 from edge.fingerprint.products import PRODUCTS
@@ -17,7 +18,6 @@ from edge.site.limits import MAX_COORDINATE_M, MAX_SPAN_M
 _MOST_CELLS_TIMES_RECEIVERS = 400_000
 _WIDEST_GRID_CELLS = 2500
 _LARGEST_VALUE = 1e9  # its square still fits a float32
-_MAY_BE_UNKNOWN = ("anchor_signatures", "feature_change")
 
 
 def load_bundle(path: Path, runtime: RuntimeName, *, trial: bool = False) -> Model:
@@ -44,36 +44,35 @@ def _check_shapes(bundle: Bundle) -> None:
     """Of the arrays that are used outside the graphs, which check their own inputs."""
     spec, arrays = bundle.spec, bundle.arrays
     extractor = EXTRACTORS[spec.extractor](spec.site.channel, spec.cores)
-    receivers, cells, bank = len(spec.cores), len(arrays["cells_m"]), max(len(spec.offset_points_m), 1)
+    receivers, cells, bank = len(spec.cores), len(arrays.cells_m), max(len(spec.offset_points_m), 1)
     if len(spec.views) != len(extractor.views):
         raise ValueError("its views are not those of its features")
-    shapes: dict[str, tuple[int, ...]] = {
-        "cells_m": (cells, 2),
-        "log_prior": (cells,),
-        "anchor_signatures": (receivers, len(spec.anchors), SIGNATURE),
-        "feature_change": (len(spec.views), extractor.size),
-    }
-    for view in range(len(spec.views)):
-        parameters = arrays[f"{view}/initial"].size
-        shapes |= {f"{view}/initial": (parameters,), f"{view}/offsets": (bank, parameters)}
-        if "0/expected" in arrays:
-            shapes[f"{view}/expected"] = (receivers, PRODUCTS, cells)
-    for name, shape in shapes.items():
-        if arrays[name].shape != shape:
-            raise ValueError(f"{name} has the shape {arrays[name].shape}, not {shape}")
-    for name, array in arrays.items():
-        largest = np.fmax if name in _MAY_BE_UNKNOWN else np.maximum  # the first passes over NaN
+    shapes: list[tuple[Array, tuple[int, ...]]] = [
+        (arrays.cells_m, (cells, 2)),
+        (arrays.log_prior, (cells,)),
+        (arrays.anchor_signatures, (receivers, len(spec.anchors), SIGNATURE)),
+        (arrays.feature_change, (len(spec.views), extractor.size)),
+    ]
+    for view in arrays.views:
+        shapes += [(view.initial, (view.initial.size,)), (view.offsets, (bank, view.initial.size))]
+        shapes += [(view.radio_map.expected, (receivers, PRODUCTS, cells))] if view.radio_map else []
+    for array, shape in shapes:
+        if array.shape != shape:
+            raise ValueError(f"an array has the shape {array.shape}, not {shape}")
+    for name, array in arrays.stored().items():
+        may_be_unknown = array is arrays.anchor_signatures or array is arrays.feature_change
+        largest = np.fmax if may_be_unknown else np.maximum  # the first passes over NaN
         if not largest.reduce(abs(array), None, initial=0) <= _LARGEST_VALUE:
             raise ValueError(f"{name} holds values that no training gives")
 
 
 def _check_floor(bundle: Bundle) -> None:
-    spec, cells_m = bundle.spec, bundle.arrays["cells_m"]
+    spec, cells_m = bundle.spec, bundle.arrays.cells_m
     if not spec.inside_cells <= len(cells_m) <= _MOST_CELLS_TIMES_RECEIVERS / len(spec.cores):
         raise ValueError(f"its floor has {len(cells_m)} cells")
     if abs(cells_m).max() > MAX_COORDINATE_M + MAX_SPAN_M:
         raise ValueError("its floor is too far from the origin")
     if spec.cell_m > MAX_SPAN_M or np.ptp(cells_m, axis=0).max() > _WIDEST_GRID_CELLS * spec.cell_m:
         raise ValueError(f"its cells of {spec.cell_m:g} m do not suit its floor")
-    if not -80 < bundle.arrays["log_prior"].min() <= bundle.arrays["log_prior"].max() <= 0:
+    if not -80 < bundle.arrays.log_prior.min() <= bundle.arrays.log_prior.max() <= 0:
         raise ValueError("log_prior holds no probabilities")

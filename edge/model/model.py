@@ -58,13 +58,15 @@ class Model:
         self.extractor = EXTRACTORS[self.spec.extractor](self.spec.site.channel, self.spec.cores)
         self.usable: Bools = np.array([view.usable for view in self.spec.views])
         self.floor = self._floor(self.spec.site.outline_m)
-        self.surveyed_anchors = Anchors(self.spec.anchors, bundle.arrays["anchor_signatures"])
+        self.surveyed_anchors = Anchors(self.spec.anchors, bundle.arrays.anchor_signatures)
         self.alignment = Alignment(np.zeros((len(self.receivers), ANTENNAS)), self.surveyed_anchors)
         self.misfit_scale: Floats = np.ones((len(self.receivers), 1))  # what remained after adaptation
-        self.arrays = [bundle.view_arrays(view) for view in range(len(self.spec.views))]
+        self._inputs = [bundle.arrays.inputs(view) for view in range(len(self.spec.views))]
         # The receivers whose features depend on their antennas' phases.
         self.has_phases: Bools = (
-            (self.extractor.cores.sum(axis=1) > 1) & self.usable.any(axis=0) & ("expected" in self.arrays[0])
+            (self.extractor.cores.sum(axis=1) > 1)
+            & self.usable.any(axis=0)
+            & (bundle.arrays.views[0].radio_map is not None)
         )
         # Later views are too coarse to judge a receiver by, unless the survey gave it no better one.
         self._misfit_weights = [
@@ -78,7 +80,7 @@ class Model:
 
     def start(self, offset: int) -> list[Floats]:
         """The parameters before adaptation, with one offset of the bank: eq. 12."""
-        return [arrays["initial"] + arrays["offsets"][offset] for arrays in self.arrays]
+        return [view.initial + view.offsets[offset] for view in self.bundle.arrays.views]
 
     def adapted(self, parameters: Sequence[Floats], alignment: Alignment | None = None, name: str = "") -> "Model":
         """The same bundle with other parameters, and the alignment of the survey that they were tuned on."""
@@ -137,7 +139,7 @@ class Model:
             support = _inputs(features[padded, view], heard)
             support |= {"xy_m": xy_m[padded].astype("f"), "weight": (weight * heard.any(axis=(1, 2))).astype("f")}
             parts = [
-                self.arrays[view] | {name: values[first : first + STEP_POINTS] for name, values in support.items()}
+                self._inputs[view] | {name: values[first : first + STEP_POINTS] for name, values in support.items()}
                 for first in range(0, len(padded), STEP_POINTS)
             ]
             for _ in range(self.spec.inner_steps):
@@ -149,13 +151,13 @@ class Model:
 
     def _tables(self, view: int) -> dict[str, Array]:
         if view not in self._prepared:
-            tables = self._runtime.run("prepare", self.arrays[view] | {"parameters": self.parameters[view]})
-            self._prepared[view] = self.arrays[view] | tables
+            tables = self._runtime.run("prepare", self._inputs[view] | {"parameters": self.parameters[view]})
+            self._prepared[view] = self._inputs[view] | tables
         return self._prepared[view]
 
     def _floor(self, outline_m: Corners | None) -> Floor:
         arrays = self.bundle.arrays
-        return Floor(arrays["cells_m"], arrays["log_prior"], self.spec.inside_cells, self.spec.cell_m, outline_m)
+        return Floor(arrays.cells_m, arrays.log_prior, self.spec.inside_cells, self.spec.cell_m, outline_m)
 
 
 def _inputs(features: Floats, heard: Bools) -> dict[str, Array]:

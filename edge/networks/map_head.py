@@ -1,14 +1,6 @@
 """The default recipe's network: a radio map as the head, and smooth corrections to it as the parameters.
 
-Arrays, for R receivers and C cells:
-    whitening0, ... (R, 16, C): the inverse of each window's expected products, scaled to a least eigenvalue of 1.
-    log_norm (R, WINDOWS, C): what makes that a density, relative to one that is the same in all directions.
-    expected (R, 16, C): the first arrival's expected products.
-    antennas (R,): 0 for a receiver with one antenna, which tells no direction.
-    level_mix (R, LEVELS, LEVELS): makes the windows' shares and the RSSI independent. A fade moves them together.
-    level_mean, level_spread (R, LEVELS, C): of those mixed levels [dB].
-    has_rssi (R,): 0 for a receiver that reported none in the survey.
-    basis (R, functions, C): what the corrections are made of.
+Its arrays are a `RadioMap` and a `basis` (R, functions, C), for R receivers and C cells.
 """
 
 import math
@@ -21,10 +13,11 @@ from torch import Tensor
 from edge.fingerprint.arrival import DIRECTIONS, LEVELS, SHARES, WINDOWS
 from edge.fingerprint.products import PRODUCTS
 from edge.networks.network import Arrays
+from edge.radio_map.arrays import RadioMap
 
 # The flat parameters start with the logarithms of how much each kind of evidence counts: see `_Weights`.
 WEIGHT_SIZES = (1, 1, SHARES, 1)
-# Then come the coefficients (R, fields, functions) of each receiver's corrections: see `_Fields`.
+# Then come the coefficients (R, fields, functions) of each receiver's corrections: see `_Corrections`.
 FIELD_SIZES = (SHARES, 1, 1, 1)
 
 _SHARE_FREEDOM = 10.0  # degrees of freedom of the Student-t laws: a body in the way must not decide a position
@@ -42,7 +35,7 @@ class _Weights(NamedTuple):
     power: Tensor
 
 
-class _Fields(NamedTuple):
+class _Corrections(NamedTuple):
     """Each is (R, its size, C)."""
 
     shares: Tensor  # added to the means, in units of their spread
@@ -51,135 +44,156 @@ class _Fields(NamedTuple):
     doubt: Tensor  # the log odds that the direction says nothing here, as when the direct path is blocked
 
 
-class MapHead:
-    """One logit per cell: the log-likelihood of the features, summed over the receivers that heard them.
+class _Laws(NamedTuple):
+    """The corrected map, in the shapes that the terms need: at one point, each operator costs more than its sums."""
 
-    A window's products follow a complex angular Gaussian law around those that the map expects. It is sharp where one
-    path dominates and flat where echoes do, and it is linear in the features up to one logarithm.
-    """
+    first_weight: Tensor  # (R, 1, 1)
+    echo_weight: Tensor
+    direction_bias: Tensor  # (R, 1, C)
+    share_form: Tensor  # (R, 2 SHARES + 1, C): a polynomial in the shares
+    power_mean: Tensor  # (R, 1, C)
+    power_precision: Tensor
+    power_weight: Tensor  # (1,)
+    normalizers: Tensor  # (3 R, C): what each of a receiver's three terms adds, whatever it hears
+    usual_energy: Tensor  # (R, 1, C)
+
+
+class _Heard(NamedTuple):
+    """Features, with the receivers first."""
+
+    windows: list[Tensor]  # (R, points, 16) each
+    shares: Tensor  # (R, points, SHARES)
+    power: Tensor  # (R, points, 1)
+    counts: Tensor  # (points, R, 3): how much the direction, the shares and the power count; 0 if unheard or unmapped
+
+
+class MapHead:
+    """One logit per cell: the log-likelihood of direction, shares and power, summed over the receivers."""
 
     def prepare(self, arrays: Arrays, parameters: Tensor) -> Arrays:
-        weights, fields = _unflatten(parameters, arrays["basis"])
-        spread = arrays["level_spread"]
-        mean = arrays["level_mean"] + spread * torch.cat([fields.shares, fields.power], dim=1)
-        share_mean, precision = mean[:, :SHARES], weights.shares[:, None] / spread[:, :SHARES] ** 2
-        constant = (precision * share_mean**2).sum(1, keepdim=True)
-        bias = (_by_window(weights) * arrays["log_norm"]).sum(1)
-        log_variance = 2 * spread[:, SHARES:].log() + fields.power_log_variance
-        # What a receiver adds for hearing a direction, the shares and the power, whatever their values.
-        fixed = (-_softplus(-fields.doubt), -(weights.shares[:, None] * spread[:, :SHARES].log()).sum(1, keepdim=True))
-        share_form = torch.cat([precision, -2 * precision * share_mean, constant + _SHARE_FREEDOM], dim=1)
-        # The shapes are those that `locate` needs: at one point, each operator costs more than its arithmetic.
-        return {
-            "first_weight": arrays["antennas"][:, None, None] * weights.first_arrival,
-            "echo_weight": arrays["antennas"][:, None, None] * weights.echoes,
-            "direction_bias": bias[:, None] - fields.doubt,
-            "share_form": share_form / _SHARE_FREEDOM,
-            "power_mean": mean[:, SHARES:],
-            "power_precision": (-log_variance).exp(),
-            "power_weight": weights.power,
-            "fixed": torch.cat([*fixed, -weights.power * log_variance / 2], dim=1).flatten(0, 1),
-            "usual_energy": (arrays["whitening0"] * arrays["expected"]).sum(1, keepdim=True).clamp(min=1),
-            "mapped": _mapped(arrays),
-        }
+        return _laws(RadioMap.among(arrays), *_unflatten(parameters, arrays["basis"]))._asdict()
 
     def locate(self, arrays: Arrays, features: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
-        windows, shares, power = _parts(features, arrays["level_mix"])
-        has = _heard(heard, arrays["mapped"])
-        has_direction, has_shares, has_power = has.transpose(1, 2).split(1, dim=1)  # (points, 1, R) each
-        first, *echoes = (  # (R, points, C) each
-            (products @ arrays[f"whitening{window}"]).clamp(min=_LEAST_ENERGY)
-            for window, products in enumerate(windows)
-        )
-        weighted = arrays["first_weight"] * first.log() + arrays["echo_weight"] * reduce(torch.mul, echoes).log()
-        trust = (1 + (arrays["direction_bias"] - weighted).clamp(max=_MOST_NATS).exp()).log()
-        share_fit = (torch.cat([shares * shares, shares, power * 0 + 1], dim=2) @ arrays["share_form"]).clamp(min=1)
-        total = _summed(has_direction, trust) - _summed(has_shares * ((_SHARE_FREEDOM + 1) / 2), share_fit.log())
+        radio_map, laws = RadioMap.among(arrays), _Laws(*(arrays[name] for name in _Laws._fields))
+        seen = _heard(radio_map, features, heard)
+        of_direction, of_shares, of_power = seen.counts.transpose(1, 2).split(1, dim=1)
+        energies, miss_db = _energies(radio_map, seen), seen.power - laws.power_mean
+        power, offset_db = _power_of_any_phone(miss_db, laws.power_precision, of_power)
+        total = _summed(of_direction, _direction_term(laws, energies)) + _summed(of_shares, _share_term(laws, seen))
+        total = (total + laws.power_weight * power)[:, 0] + seen.counts.flatten(1) @ laws.normalizers
 
-        # Either the phone is as loud as the one that surveyed, or all receivers hear it louder by one unknown amount.
-        miss_db = power - arrays["power_mean"]
-        power_error = (pull := miss_db * arrays["power_precision"]) * miss_db
-        sureness = has_power @ arrays["power_precision"][:, 0] + _OTHER_PHONE_DB**-2
-        same = _summed(has_power * (-(_POWER_FREEDOM + 1) / 2), (1 + power_error * (1 / _POWER_FREEDOM)).log())
-        offset_db = (pulled := _summed(has_power, pull)) / sureness
-        other = (offset_db * pulled - _summed(has_power, power_error) - sureness.log()) * 0.5
-        either = same + _softplus(other - same + (_OTHER_PHONE_LOG_ODDS - math.log(_OTHER_PHONE_DB)))
-        total = (total + arrays["power_weight"] * either)[:, 0] + has.flatten(1) @ arrays["fixed"]
+        best = total.argmax(dim=1, keepdim=True)
 
-        best = total.argmax(dim=1, keepdim=True)  # (points, 1)
+        def at_best(by_cell: Tensor) -> Tensor:
+            return by_cell.expand(miss_db.shape).gather(2, best.expand(seen.power.shape))
 
-        def at_best(by_receiver: Tensor) -> Tensor:
-            return by_receiver.gather(2, best.expand(power.shape))
-
-        usual, precision = (
-            arrays[name].index_select(2, best[:, 0]).transpose(1, 2) for name in ("usual_energy", "power_precision")
-        )
-        miss_db = at_best(miss_db) - offset_db[:, 0].gather(1, best)
-        misfit = torch.cat([at_best(first) / usual, precision * miss_db * miss_db], dim=2)
-        return total, misfit.transpose(0, 1) * has[..., ::2]
+        direction_misfit = at_best(energies[0]) / at_best(laws.usual_energy)
+        power_misfit = at_best(laws.power_precision) * (at_best(miss_db) - offset_db[:, 0].gather(1, best)) ** 2
+        return total, torch.cat([direction_misfit, power_misfit], dim=2).transpose(0, 1) * seen.counts[..., ::2]
 
     def support_loss(self, arrays: Arrays, parameters: Tensor, features: Tensor, heard: Tensor, xy_m: Tensor) -> Tensor:
-        cell = ((xy_m[:, None] - arrays["cells_m"]) ** 2).sum(2).argmin(dim=1)
-
-        def here(name: str) -> Tensor:
-            return arrays[name].index_select(-1, cell)
-
-        weights, fields = _unflatten(parameters, here("basis"))
-        # The points go last, where the cells are.
-        products, *levels = _parts(features, arrays["level_mix"])
-        windows, shares, power = (part.transpose(-1, -2) for part in (torch.stack(products, dim=1), *levels))
-        has_direction, has_shares, has_power = _heard(heard, _mapped(arrays)).permute(2, 1, 0)
-        whitening = torch.stack([here(f"whitening{window}") for window in range(WINDOWS)], dim=1)
-        energy = (windows * whitening).sum(2).clamp(min=_LEAST_ENERGY)
-        fit = _by_window(weights) * (here("log_norm") - arrays["antennas"][:, None, None] * energy.log())
-        doubt = fields.doubt[:, 0]
-        direction = _softplus(-doubt) - _softplus(fit.sum(1).detach() - doubt)
-        miss = (torch.cat([shares, power], dim=1) - here("level_mean")) / here("level_spread")
-        share_loss = _student(((miss[:, :SHARES] - fields.shares) ** 2).sum(1), _SHARE_FREEDOM)
-        power_error, log_variance = (miss[:, SHARES] - fields.power[:, 0]) ** 2, fields.power_log_variance[:, 0]
-        # The mean is fitted at a fixed variance: as that shrinks, steps of a fixed size would overshoot.
-        spread_loss = _student(power_error.detach() * (-log_variance).exp(), _POWER_FREEDOM) + log_variance / 2
-        power_loss = _student(power_error, _POWER_FREEDOM) + spread_loss
-        by_receiver: Tensor = has_direction * direction + has_shares * share_loss + has_power * power_loss
-        return by_receiver.sum(0)
+        """Minus the same terms, at each point's own cell."""
+        cells = ((xy_m[:, None] - arrays["cells_m"]) ** 2).sum(2).argmin(dim=1)
+        radio_map = RadioMap.among(arrays).at(cells)
+        weights, corrections = _unflatten(parameters, arrays["basis"][..., cells])
+        # Corrections learn at one rate, however little the levels count towards a position.
+        unweighted = (torch.ones_like(each) for each in (weights.shares, weights.power))
+        laws = _laws(
+            radio_map, _Weights(weights.first_arrival.detach(), weights.echoes.detach(), *unweighted), corrections
+        )
+        seen = _heard(radio_map, features, heard)
+        miss_db = seen.power - laws.power_mean
+        # The mean is fitted at the map's variance: as the corrected one shrinks, steps of a fixed size would overshoot.
+        power = _power_term(miss_db**2 / radio_map.level_spread[:, SHARES:] ** 2)
+        power = power + _power_term(miss_db.detach() ** 2 * laws.power_precision)
+        terms = torch.stack([_direction_term(laws, _energies(radio_map, seen)), _share_term(laws, seen), power], dim=1)
+        by_cell = (seen.counts.permute(1, 2, 0)[..., None] * terms).sum((0, 1)) + seen.counts.flatten(
+            1
+        ) @ laws.normalizers
+        return -(by_cell * torch.eye(len(cells), device=cells.device)).sum(1)
 
 
-def _unflatten(parameters: Tensor, basis: Tensor) -> tuple[_Weights, _Fields]:
+def _energies(radio_map: RadioMap[Tensor], seen: _Heard) -> list[Tensor]:
+    """(R, points, C) for each window: 1 if it comes from the expected direction, and more the further off it is."""
+    pairs = zip(seen.windows, radio_map.whitening, strict=True)
+    return [(products @ whitening).clamp(min=_LEAST_ENERGY) for products, whitening in pairs]
+
+
+def _direction_term(laws: _Laws, energies: list[Tensor]) -> Tensor:
+    """A complex angular Gaussian, sharp where one path dominates and flat where echoes do, mixed with a uniform law."""
+    first, *echoes = energies
+    weighted = laws.first_weight * first.log() + laws.echo_weight * reduce(torch.mul, echoes).log()
+    return (1 + (laws.direction_bias - weighted).clamp(max=_MOST_NATS).exp()).log()
+
+
+def _share_term(laws: _Laws, seen: _Heard) -> Tensor:
+    """Student's t. One product gives 1 + the squared error / the degrees of freedom, for all cells."""
+    monomials = torch.cat([seen.shares * seen.shares, seen.shares, seen.power * 0 + 1], dim=2)
+    return (monomials @ laws.share_form).clamp(min=1).log() * (-(_SHARE_FREEDOM + 1) / 2)
+
+
+def _power_term(squared_error: Tensor) -> Tensor:
+    """Student's t: minus half the squared error while that is small, and then only its logarithm."""
+    return (1 + squared_error * (1 / _POWER_FREEDOM)).log() * (-(_POWER_FREEDOM + 1) / 2)
+
+
+def _power_of_any_phone(miss_db: Tensor, precision: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+    """Either the phone is as loud as the one that surveyed, or all receivers hear it louder by one unknown offset.
+
+    Returns the log-likelihood and the likeliest offset [dB], both (points, 1, C).
+    """
+    pull = miss_db * precision
+    squared_error = pull * miss_db
+    same = _summed(counts, _power_term(squared_error))
+    sureness = counts @ precision[:, 0] + _OTHER_PHONE_DB**-2
+    pulled = _summed(counts, pull)
+    offset_db = pulled / sureness
+    other = (offset_db * pulled - _summed(counts, squared_error) - sureness.log()) * 0.5
+    return same + _softplus(other - same + (_OTHER_PHONE_LOG_ODDS - math.log(_OTHER_PHONE_DB))), offset_db
+
+
+def _laws(radio_map: RadioMap[Tensor], weights: _Weights, corrections: _Corrections) -> _Laws:
+    spread, antennas = radio_map.level_spread, radio_map.antennas[:, None, None]
+    mean = radio_map.level_mean + spread * torch.cat([corrections.shares, corrections.power], dim=1)
+    share_mean, precision = mean[:, :SHARES], weights.shares[:, None] / spread[:, :SHARES] ** 2
+    constant = (precision * share_mean**2).sum(1, keepdim=True) + _SHARE_FREEDOM
+    by_window = torch.cat([weights.first_arrival, *[weights.echoes] * (WINDOWS - 1)])[:, None]
+    log_variance = 2 * spread[:, SHARES:].log() + corrections.power_log_variance
+    normalizers = (
+        -_softplus(-corrections.doubt),
+        -(weights.shares[:, None] * spread[:, :SHARES].log()).sum(1, keepdim=True),
+        -weights.power * log_variance / 2,
+    )
+    return _Laws(
+        first_weight=antennas * weights.first_arrival,
+        echo_weight=antennas * weights.echoes,
+        direction_bias=(by_window * radio_map.log_norm).sum(1, keepdim=True) - corrections.doubt,
+        share_form=torch.cat([precision, -2 * precision * share_mean, constant], dim=1) / _SHARE_FREEDOM,
+        power_mean=mean[:, SHARES:],
+        power_precision=(-log_variance).exp(),
+        power_weight=weights.power,
+        normalizers=torch.cat(normalizers, dim=1).flatten(0, 1),
+        usual_energy=(radio_map.whitening0 * radio_map.expected).sum(1, keepdim=True).clamp(min=1),
+    )
+
+
+def _unflatten(parameters: Tensor, basis: Tensor) -> tuple[_Weights, _Corrections]:
     weights = parameters[: sum(WEIGHT_SIZES)].exp().split(WEIGHT_SIZES)
     coefficients = parameters[sum(WEIGHT_SIZES) :].reshape(basis.shape[0], sum(FIELD_SIZES), basis.shape[1])
-    return _Weights(*weights), _Fields(*(coefficients @ basis).split(FIELD_SIZES, dim=1))
+    return _Weights(*weights), _Corrections(*(coefficients @ basis).split(FIELD_SIZES, dim=1))
 
 
-def _by_window(weights: _Weights) -> Tensor:
-    """(WINDOWS, 1)."""
-    return torch.cat([weights.first_arrival, *[weights.echoes] * (WINDOWS - 1)])[:, None]
-
-
-def _summed(weights: Tensor, by_receiver: Tensor) -> Tensor:
-    """(R, points, C) to (points, 1, C), by weights (points, 1, R)."""
-    return weights @ by_receiver.transpose(0, 1)
-
-
-def _parts(features: Tensor, level_mix: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
-    """Receivers first: each window's products (R, points, 16), shares (R, points, SHARES) and RSSI (R, points, 1)."""
+def _heard(radio_map: RadioMap[Tensor], features: Tensor, heard: Tensor) -> _Heard:
     *windows, levels = features.transpose(0, 1).split([PRODUCTS] * WINDOWS + [LEVELS], dim=2)
-    shares, power = (levels @ level_mix).split([SHARES, LEVELS - SHARES], dim=2)
-    return windows, shares, power
+    shares, power = (levels @ radio_map.level_mix).split([SHARES, LEVELS - SHARES], dim=2)
+    mapped = torch.stack([radio_map.antennas.sign(), radio_map.has_rssi * 0 + 1, radio_map.has_rssi], dim=1)
+    firsts = torch.tensor([0, DIRECTIONS, DIRECTIONS + SHARES], device=heard.device)
+    return _Heard(windows, shares, power, heard.index_select(2, firsts) * mapped)
 
 
-def _mapped(arrays: Arrays) -> Tensor:
-    """(R, 3): whether the map has a receiver's direction, shares and RSSI."""
-    return torch.stack([arrays["antennas"].sign(), torch.ones_like(arrays["has_rssi"]), arrays["has_rssi"]], dim=1)
-
-
-def _heard(heard: Tensor, mapped: Tensor) -> Tensor:
-    """(points, R, 3): which of those were heard too."""
-    return heard.index_select(2, torch.tensor([0, DIRECTIONS, DIRECTIONS + SHARES], device=heard.device)) * mapped
-
-
-def _student(squared_error: Tensor, freedom: float) -> Tensor:
-    """Half the squared error while it is small, and then only its logarithm."""
-    return (freedom + 1) / 2 * (1 + squared_error * (1 / freedom)).log()
+def _summed(counts: Tensor, by_receiver: Tensor) -> Tensor:
+    """(R, points, C) to (points, 1, C), by counts (points, 1, R)."""
+    return counts @ by_receiver.transpose(0, 1)
 
 
 def _softplus(values: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ class Filter:
 
     def __init__(self, model: Model, devices: int) -> None:
         floor = self._floor = model.floor
-        self._scale = model.bundle.arrays["feature_change"][:, None]
+        self._scale = model.bundle.arrays.feature_change[:, None]
         self._anywhere = np.exp(floor.log_prior)
         self.heat = np.tile(self._anywhere, (devices, 1))
         self._before = self.heat.copy()

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.calibration.align import align
-from edge.fingerprint.survey import Fingerprints, read_fingerprints
+from edge.fingerprint.survey import Session, read_session
 from edge.model.model import Model
 from edge.model.quality import Quality, QualityJudge
 from edge.site import Site, load_survey
@@ -30,14 +30,17 @@ class Located:
 def locate_survey(model: Model, folder: Path | str, site: Site) -> list[Located]:
     """Read a survey, with or without coordinates, and locate its points. These never enter the positions."""
     survey = load_survey(folder, site, need_coordinates=False)
-    return locate_fingerprints(model, read_fingerprints(survey, model.receivers, model.extractor), site)
+    return locate_session(model, read_session(survey, model.receivers, model.extractor), site)
 
 
-def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[Located]:
+def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
     """Locate fingerprints as they were heard: receivers that restarted since the model was made are re-aligned."""
-    evidence = model.evidence(model.extractor.rotated(prints.features, align(model, prints.features, prints.anchors)))
+    samples = session.samples
+    evidence = model.evidence(
+        model.extractor.rotated(samples.features, align(model, samples.features, session.anchors))
+    )
     estimates = model.estimate(evidence)
-    errors_m = np.linalg.norm(estimates.xy_m - prints.xy_m, axis=1)
+    errors_m = np.linalg.norm(estimates.xy_m - samples.xy_m, axis=1)
     return [
         Located(
             name,
@@ -50,7 +53,7 @@ def locate_fingerprints(model: Model, prints: Fingerprints, site: Site) -> list[
             None if np.isnan(error_m) else round(float(error_m), 3),
         )
         for name, (x, y), radius_m, (quality, receivers), zone, error_m in zip(
-            prints.names,
+            samples.group.tolist(),
             estimates.xy_m,
             estimates.radius_m,
             QualityJudge(model)(evidence.heard, estimates),

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import shapely
 
+from edge.arrays import distances_m
 from edge.errors import UserError
 from edge.fingerprint.arrival import DIRECTIONS, LEVELS
+from edge.fingerprint.samples import Samples
+from edge.radio_map import fit as radio_map
+from edge.radio_map.gaussian_process import Regression
+from edge.radio_map.physics import PlaneWave, fit_plane_waves, flat_space
 from edge.site import Site
-from trainer.cells import distances_m, floor_cells
-from trainer.default import radio_map
-from trainer.default.gaussian_process import Regression
-from trainer.default.physics import PlaneWave, fit_plane_waves, flat_space
+from trainer.cells import floor_cells
 from trainer.support import suggest_support
 
 SITE = Site.model_validate({"name": "s", "channel": "36/80", "receivers": {"a": {}}})
@@ -51,12 +53,12 @@ def test_a_plane_wave_is_recovered_without_the_antennas_layout():
 def test_a_large_floor_fitted_in_tiles_matches_one_fit(monkeypatch):
     features = np.zeros((len(GRID_M), 1, DIRECTIONS + LEVELS), np.float32)
     features[:, 0, -1] = field(GRID_M) - 50
-    samples = radio_map.Samples(GRID_M, np.zeros(len(GRID_M), int), features)
+    samples = Samples.of(features, GRID_M)
     radios, at_m = [radio_map.Radio(np.arange(4) == 0, None, 0.05)], GRID_M[:60] + 0.2
-    whole = radio_map.fit_map(samples, radios, at_m)["level_mean"]
+    whole = radio_map.fit_map(samples, radios, at_m).level_mean
     monkeypatch.setattr(radio_map, "MOST_SAMPLES", 60)
     monkeypatch.setattr(radio_map, "_TILE_SAMPLES", 25)
-    tiled = radio_map.fit_map(samples, radios, at_m)["level_mean"]
+    tiled = radio_map.fit_map(samples, radios, at_m).level_mean
     assert 0 < abs(tiled - whole).max() < 0.4
 
 

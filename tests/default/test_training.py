@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.fingerprint.survey import read_fingerprints
+from edge.fingerprint.survey import read_session
 from edge.model.model import Model
 from edge.site import load_survey
-from edge.tracking.points import locate_fingerprints
+from edge.tracking.points import locate_session
 from tests.commands import refusal
 from trainer.default.phases import aligned
 from trainer.deploy import deploy
@@ -23,20 +23,20 @@ def fit(data):
     return RECIPES["default"].fit(data, recipe_settings(meta={"iterations": 4}))
 
 
-def mean_error_m(trained, prints):
+def mean_error_m(trained, session):
     return np.mean(
-        [each.error_m for each in locate_fingerprints(Model(deploy(trained), "torch"), prints, trained.spec.site)]
+        [each.error_m for each in locate_session(Model(deploy(trained), "torch"), session, trained.spec.site)]
     )
 
 
 def test_rounds_taken_across_restarts_are_aligned(trained):
     data = read_site(trained.site, "arrival", scans=False)
     first, last = data.rounds
-    turned = first.prints.rotated(data.extractor, np.random.default_rng(0).uniform(-3, 3, (3, 4)))
-    mended = aligned(replace(data, rounds=(replace(first, prints=turned), last))).rounds[0].prints
-    assert np.nanmean(abs(turned.features - first.prints.features)) > 0.05
-    assert np.nanmean(abs(mended.features - first.prints.features)) < 0.01
-    assert np.array_equal(aligned(data).rounds[0].prints.features, first.prints.features, equal_nan=True)
+    turned = first.rotated(data.extractor, np.random.default_rng(0).uniform(-3, 3, (3, 4)))
+    mended = aligned(replace(data, rounds=(turned, last))).rounds[0]
+    assert np.nanmean(abs(turned.samples.features - first.samples.features)) > 0.05
+    assert np.nanmean(abs(mended.samples.features - first.samples.features)) < 0.01
+    assert np.array_equal(aligned(data).rounds[0].samples.features, first.samples.features, equal_nan=True)
 
 
 def test_a_site_of_routers_and_pis_trains_the_same_twice(tmp_path):
@@ -46,25 +46,28 @@ def test_a_site_of_routers_and_pis_trains_the_same_twice(tmp_path):
     data = read_site(tmp_path, "arrival")
     assert {len(cores) for cores in data.cores} == {1, 4}
     model, again = fit(data), fit(data)
-    assert all(np.array_equal(array, again.arrays[name], equal_nan=True) for name, array in model.arrays.items())
-    check = read_fingerprints(load_survey(tmp_path / "check", data.site), tuple(data.site.receivers), data.extractor)
+    assert all(
+        np.array_equal(array, again.arrays.stored()[name], equal_nan=True)
+        for name, array in model.arrays.stored().items()
+    )
+    check = read_session(load_survey(tmp_path / "check", data.site), tuple(data.site.receivers), data.extractor)
     assert mean_error_m(model, check) < model.spec.centre_error_m / 2
 
 
 def test_real_router_captures_without_rssi(shared):
     data = read_site(shared / "sites/router-room", "arrival")
     [whole] = data.rounds
-    known = np.arange(len(whole.prints.names)) % 4 > 0
-    model = fit(replace(data, rounds=(replace(whole, prints=whole.prints.take(np.flatnonzero(known))),)))
-    assert mean_error_m(model, whole.prints.take(np.flatnonzero(~known))) < 0.6
+    known = np.arange(len(whole.samples)) % 4 > 0
+    model = fit(replace(data, rounds=(whole.subset(np.flatnonzero(known)),)))
+    assert mean_error_m(model, whole.subset(np.flatnonzero(~known))) < 0.6
 
 
 def test_a_fresh_scan_gives_shadows_and_a_bank_of_offsets(trained):
     model = load_model(trained.model)
-    plain, points_m = deploy(model), model.kept["places_m"][:3]
+    plain, points_m = deploy(model), model.kept.places_m[:3]
     scanned = deploy(model, load_scan(trained.site / "support", model.spec.site), points_m)
-    assert not plain.arrays["basis"][:, -3:].any() and scanned.arrays["basis"][:, -3].max() > 0.5
-    assert len(plain.arrays["0/offsets"]) == 1 < len(np.unique(scanned.arrays["0/offsets"], axis=0))
+    assert not plain.arrays.basis[:, -3:].any() and scanned.arrays.basis[:, -3].max() > 0.5
+    assert len(plain.arrays.views[0].offsets) == 1 < len(np.unique(scanned.arrays.views[0].offsets, axis=0))
     assert scanned.spec.offset_points_m[1] == tuple(map(tuple, points_m))
 
 

@@ -97,18 +97,18 @@ def test_no_query_was_trained_on(small_site, options):
     plan, tested = with_support(plan, data.rounds[-1]), set()
     for training in trainings(plan):
         known, target, testable = divide(data, plan, training)
-        trained = {(each.name, name) for each in known.rounds for name in each.prints.names}
+        trained = {(each.name, name) for each in known.rounds for name in each.samples.group.tolist()}
         for protocol in ("whole-room", "sub-region"):
             for split in splits(plan, training, protocol, target, testable):
                 assert len(split.query)
                 assert not {*split.query} & {*split.support}
-                assert not trained & {(target.name, target.prints.names[row]) for row in split.query}
+                assert not trained & {(target.name, target.samples.group.tolist()[row]) for row in split.query}
                 seen = {tuple(xy_m) for xy_m in known.places_m} & {
-                    tuple(xy_m) for xy_m in target.prints.xy_m[split.query].round(2)
+                    tuple(xy_m) for xy_m in target.samples.xy_m[split.query].round(2)
                 }
                 assert bool(seen) == (plan.folds == 1)
                 tested |= {*split.query}
-    assert len(tested) == len(target.prints.names)
+    assert len(tested) == len(target.samples)
 
 
 def test_one_round_without_a_scan_is_cross_validated_and_names_stay_text(small_site, tmp_path):

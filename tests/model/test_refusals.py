@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge.errors import UserError
+from edge.model.arrays import ModelArrays
 from edge.model.bundle import bundle_bytes, read_bundle
 from edge.model.state import State
 from edge.nexmon import PCAP_HEADER
@@ -93,13 +94,14 @@ def test_a_bundle_from_another_site(trained, state, tmp_path, change, named):
 def test_a_damaged_bundle(trained, state, tmp_path, damage):
     whole, bundle = trained.bundle.read_bytes(), read_bundle(trained.bundle)
     middle = len(whole) // 2
+    misshapen = ModelArrays.from_stored(bundle.arrays.stored() | {"1/level_mix": np.ones(3)}, 2)
     (tmp_path / "bad.bundle").write_bytes(
         {
             "cut": whole[:middle],
             "flipped": whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :],
             "empty": b"",
             "graph": bundle_bytes(replace(bundle, graphs=bundle.graphs | {"step": b"no graph"})),
-            "shape": bundle_bytes(replace(bundle, arrays=bundle.arrays | {"1/level_mix": np.ones(3)})),
+            "shape": bundle_bytes(replace(bundle, arrays=misshapen)),
         }[damage]
     )
     assert "bad.bundle: this is not a bundle, or it is damaged" in refused(state, "install", tmp_path / "bad.bundle")

@@ -90,7 +90,7 @@ def test_a_paper_model_goes_to_the_box_and_locates_there(small_site, tmp_path):
     api.train(small_site, tmp_path / "model", "paper", meta={"iterations": 40}, generator=TINY_GENERATOR)
     api.export(tmp_path / "model", tmp_path / "site.bundle", scan=small_site / "support")
     bundle = read_bundle(tmp_path / "site.bundle")
-    assert len(bundle.arrays["0/offsets"]) == len(bundle.spec.offset_points_m) > 1
+    assert len(bundle.arrays.views[0].offsets) == len(bundle.spec.offset_points_m) > 1
     box.install(tmp_path / "site.bundle", tmp_path / "onnx")
     shutil.copytree(tmp_path / "onnx", tmp_path / "torch")
     before = np.array([(each.x, each.y) for each in box.locate(small_site / "check", tmp_path / "onnx")])

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from edge.arrays import Floats
-from trainer.cells import Cells, distances_m
-from trainer.default.gaussian_process import matern
-from trainer.default.physics import flat_space, polar_space
+from edge.arrays import Floats, distances_m
+from edge.radio_map.gaussian_process import matern
+from edge.radio_map.physics import flat_space, polar_space
+from trainer.cells import Cells
 from trainer.scan import Scan
 
 SHAPES = 32
@@ -56,8 +56,8 @@ def with_shadows(basis: Floats, shaded: Floats) -> Floats:
 
 
 def descriptors(proportions: Floats, shaded: Floats, xy_m: Floats, floor_m: Floats) -> Floats:
-    """Y (points, size): the paper's material proportions (points, receivers, materials), the shadows
+    """Y (points, size): the paper's material proportions (points, receivers * materials), the shadows
     (receivers, SHADOWS, points) at the points, and their places (points, 2) on the floor (m, 2)."""
     scaled = (xy_m - floor_m.mean(axis=0)) / (floor_m.std() + 1e-3)
-    parts = proportions.reshape(len(xy_m), -1), shaded.reshape(-1, len(xy_m)).T, scaled
+    parts = proportions, shaded.reshape(-1, len(xy_m)).T, scaled
     return np.hstack(parts, dtype=np.float32)

@@ -8,8 +8,8 @@ from edge.arrays import Floats
 from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL, SHARES
 from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.products import PRODUCTS, products
+from edge.radio_map.fit import Radio
 from trainer.default.basis import SHADOWS
-from trainer.default.radio_map import Radio
 
 _GAIN_DB = 2.5
 _OBSTACLE_RADIUS_M = (0.15, 0.5)

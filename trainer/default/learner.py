@@ -4,8 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from edge.arrays import Array
+from edge.model.arrays import ViewArrays
 from edge.networks import NETWORKS
 from edge.networks.map_head import FIELD_SIZES
+from edge.radio_map.arrays import RadioMap
 from trainer.default.basis import SHADOWS, SHAPES
 from trainer.default.tasks import FULL_SUPPORT, Tasks
 from trainer.generator import OffsetGenerator
@@ -48,6 +51,11 @@ class MapLearner(Learner):
         steps = self.step_shift.new_tensor(_USUAL_STEPS) * self.step_shift.exp()
         steps = torch.minimum(steps, steps.new_tensor(_LONGEST_STEPS)[:, None])
         return torch.cat([torch.zeros_like(self.weight_shift), self._for_all(steps, (1, SHAPES, SHADOWS))])
+
+    @torch.no_grad()
+    def view_arrays(self, radio_map: RadioMap[Array]) -> ViewArrays:
+        """What was learned, to go with this map."""
+        return ViewArrays(self.initial().numpy(), self.step_size().numpy(), radio_map._asdict())
 
     def sample(self, rng: np.random.Generator) -> Task:
         return self._tasks.sample(rng)

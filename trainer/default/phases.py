@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.arrays import Floats
+from edge.arrays import Floats, distances_m
 from edge.fingerprint.anchor import compare
 from edge.fingerprint.arrival import FIRST_ARRIVAL
 from edge.fingerprint.products import phases_between, rotate, unpack
-from edge.fingerprint.survey import Fingerprints
-from trainer.cells import distances_m
-from trainer.rounds import SiteData
+from trainer.rounds import Round, SiteData
 
 _NEAR_M = 0.3  # the scale over which two rounds' points still hear the same direction
 _LEAST_SHARED_POINTS = 3.0
@@ -20,24 +18,26 @@ def aligned(data: SiteData) -> SiteData:
     """The rounds in the phases of the last one: by the places that they share, or else by an anchor."""
     later = [data.rounds[-1]]
     for earlier in reversed(data.rounds[:-1]):
-        phases_rad = _phases(earlier.prints, [each.prints for each in later])
-        later.insert(0, replace(earlier, prints=earlier.prints.rotated(data.extractor, phases_rad)))
+        phases_rad = _phases(earlier, later)
+        later.insert(0, earlier.rotated(data.extractor, phases_rad))
     return replace(data, rounds=tuple(later))
 
 
-def _phases(prints: Fingerprints, later: list[Fingerprints]) -> Floats:
+def _phases(earlier: Round, later: list[Round]) -> Floats:
     """(receivers, 4) of one round against rounds that are aligned already."""
-    known = np.nan_to_num(np.vstack([each.features[..., FIRST_ARRIVAL] for each in later]))
-    nearness = np.exp(-((distances_m(prints.xy_m, np.vstack([each.xy_m for each in later])) / _NEAR_M) ** 2) / 2)
+    known = np.nan_to_num(np.vstack([each.samples.features[..., FIRST_ARRIVAL] for each in later]))
+    nearness = np.exp(
+        -((distances_m(earlier.samples.xy_m, np.vstack([each.samples.xy_m for each in later])) / _NEAR_M) ** 2) / 2
+    )
     nearness /= np.maximum(nearness.sum(axis=1, keepdims=True), 1)
     if nearness.sum() < _LEAST_SHARED_POINTS:
-        change = compare(prints.anchors.signatures, later[0].anchors.of(prints.anchors.macs))
+        change = compare(earlier.anchors.signatures, later[0].anchors.of(earlier.anchors.macs))
         return change.phases_rad * change.maybe_restarted[:, None]
 
     def by_receiver(products: Floats) -> Floats:
         return np.moveaxis(products, 2, 0).reshape(products.shape[2], -1, products.shape[3])
 
-    heard = by_receiver(np.nan_to_num(prints.features[..., FIRST_ARRIVAL]))
+    heard = by_receiver(np.nan_to_num(earlier.samples.features[..., FIRST_ARRIVAL]))
     expected = by_receiver(np.tensordot(nearness, known, 1))
     phases_rad = phases_between(heard, expected)
 

@@ -1,26 +1,28 @@
 """The default recipe from end to end: align the rounds, fit the map, meta-learn, validate."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
-from edge.arrays import Array, Bools, Floats
+from edge.arrays import Bools, Floats, distances_m
 from edge.errors import UserError
+from edge.model.arrays import ModelArrays
 from edge.model.bundle import Spec, ViewSpec
 from edge.networks.map_head import FIELD_SIZES, WEIGHT_SIZES
-from trainer.cells import Cells, distances_m, floor_cells
+from edge.radio_map.fit import LEAST_SAMPLES, Radio, fit_map
+from edge.radio_map.physics import receiver_positions
+from trainer.cells import Cells, floor_cells
 from trainer.default.basis import FUNCTIONS, SHADOWS, blockage, descriptors, shadows, smooth_basis, with_shadows
 from trainer.default.learner import MapLearner
 from trainer.default.phases import aligned
-from trainer.default.physics import receiver_positions
-from trainer.default.radio_map import LEAST_SAMPLES, Radio, Samples, fit_map
 from trainer.default.tasks import FULL_SUPPORT, Environment, Tasks
 from trainer.default.validation import Validation, validate
 from trainer.generator import GeneratorSettings
 from trainer.meta import MetaSettings, meta_train
 from trainer.model import TrainedModel, TrainSettings, new_generator, site_arrays
+from trainer.parallel import in_parallel
 from trainer.rounds import SiteData
 from trainer.scan import Scan
 from trainer.waves import wavelength_m
@@ -44,20 +46,20 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
     positions_m = receiver_positions(site)
     radios = [Radio(*each, wavelength_m(site.channel)) for each in zip(data.extractor.cores, positions_m, strict=True)]
     smooth = [smooth_basis(cells.xy_m, cells.xy_m[: cells.inside], position_m) for position_m in positions_m]
-    arrays = site_arrays(data, cells) | {"basis": np.pad(smooth, ((0, 0), (0, SHADOWS), (0, 0)))}
+    basis = np.pad(smooth, ((0, 0), (0, SHADOWS), (0, 0)))
     seen = _environment(data, cells)
-    descriptor_size = seen.proportions[0].size + len(radios) * SHADOWS + 2 if seen else 0
+    descriptor_size = seen.proportions.shape[1] + len(radios) * SHADOWS + 2 if seen else 0
     parameter_count = sum(WEIGHT_SIZES) + len(radios) * sum(FIELD_SIZES) * FUNCTIONS
-    xy_m, features = (np.vstack([getattr(each.prints, name) for each in data.rounds]) for name in ("xy_m", "features"))
-    rounds = np.hstack([np.full(len(each.prints.names), index) for index, each in enumerate(data.rounds)])
+    surveyed = data.samples
+    xy_m, features = surveyed.xy_m, surveyed.features
 
-    views, generators, losses = [], [], []
+    views, view_arrays, generators, losses = [], [], [], []
     validations: list[Validation] = []
     for view, usable in enumerate(_usable(data, features)):
         label = data.extractor.views[view]
         log.info("Fitting the radio map for %s frames", label)
-        samples = Samples(xy_m, rounds, np.where(usable[:, None], features[:, view], np.nan))
-        tasks = Tasks(samples, radios, cells, arrays["basis"], seen, settings.seed)
+        samples = replace(surveyed, features=np.where(usable[:, None], features[:, view], np.nan))
+        tasks = Tasks(samples, radios, cells, basis, seen, settings.seed)
         generators.append(new_generator(settings, parameter_count, descriptor_size))
         learner = MapLearner(tasks, len(radios), generators[-1], settings.inner_steps)
         share = usable.any() * (_LATER_VIEW_SHARE if validations else 1)
@@ -66,9 +68,7 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         validation = validate(learner, tasks, cells.size_m, settings.seed)
         validations += [validation] * bool(usable.any())
         views.append(_view_spec(usable, validation))
-        with torch.no_grad():
-            learned = {"initial": learner.initial().numpy(), "step_size": learner.step_size().numpy()}
-        arrays |= {f"{view}/{name}": array for name, array in (fit_map(samples, radios, cells.xy_m) | learned).items()}
+        view_arrays.append(learner.view_arrays(fit_map(samples, radios, cells.xy_m, in_parallel)))
 
     spec = Spec(
         site=site,
@@ -76,7 +76,7 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         extractor="arrival",
         network="map_head",
         cores=data.cores,
-        anchors=data.rounds[-1].prints.anchors.macs,
+        anchors=data.rounds[-1].anchors.macs,
         views=tuple(views),
         cell_m=cells.size_m,
         inside_cells=cells.inside,
@@ -85,25 +85,27 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         held_out_error_m=round(float(validations[0].errors_m.mean()), 3),
         centre_error_m=round(float(np.linalg.norm(xy_m - xy_m.mean(axis=0), axis=1).mean()), 3),
     )
-    kept: dict[str, Array] = {"blockage": np.mean(list(seen.blockage.values()), axis=0)} if seen else {}
+    arrays = replace(site_arrays(data, cells), views=tuple(view_arrays), basis=basis)
+    blocked = np.mean(list(seen.blockage.values()), axis=0) if seen else None
     metrics: dict[str, Any] = {"meta_loss": dict(zip(data.extractor.views, losses, strict=True))}
-    return TrainedModel.of(data, settings, spec, arrays, generators, kept, metrics)
+    return TrainedModel.of(data, settings, spec, arrays, generators, metrics, blocked)
 
 
-def deployed_arrays(model: TrainedModel, scan: Scan | None) -> dict[str, Array]:
+def deployed_arrays(model: TrainedModel, scan: Scan | None) -> ModelArrays:
     """The bundle's arrays, with the shadows that a fresh scan shows of what was added since the rounds."""
-    if scan is None:
-        return model.arrays
     arrays, spec = model.arrays, model.spec
-    cells = Cells(arrays["cells_m"].astype(np.float64), arrays["log_prior"], spec.inside_cells, spec.cell_m)
-    return arrays | {"basis": with_shadows(arrays["basis"], shadows(blockage(scan, cells), model.kept["blockage"]))}
+    if scan is None or arrays.basis is None or model.kept.blockage is None:
+        return arrays
+    cells = Cells(arrays.cells_m.astype(np.float64), arrays.log_prior, spec.inside_cells, spec.cell_m)
+    return replace(arrays, basis=with_shadows(arrays.basis, shadows(blockage(scan, cells), model.kept.blockage)))
 
 
-def condition(model: TrainedModel, arrays: dict[str, Array], scan: Scan, xy_m: Floats) -> Floats:
+def condition(model: TrainedModel, arrays: ModelArrays, scan: Scan, xy_m: Floats) -> Floats:
     """The generator's Y for support points (n, 2)."""
-    floor_m = arrays["cells_m"][: model.spec.inside_cells].astype(np.float64)
-    shaded = arrays["basis"][:, -SHADOWS:, distances_m(xy_m, floor_m).argmin(axis=1)]
-    return descriptors(scan.descriptors(xy_m), shaded, xy_m, floor_m)
+    assert arrays.basis is not None
+    floor_m = arrays.cells_m[: model.spec.inside_cells].astype(np.float64)
+    shaded = arrays.basis[:, -SHADOWS:, distances_m(xy_m, floor_m).argmin(axis=1)]
+    return descriptors(scan.descriptors(xy_m).reshape(len(xy_m), -1), shaded, xy_m, floor_m)
 
 
 def _usable(data: SiteData, features: Floats) -> Bools:
@@ -111,7 +113,7 @@ def _usable(data: SiteData, features: Floats) -> Bools:
     heard = np.isfinite(features[..., :-1]).all(axis=3).sum(axis=0)
     usable: Bools = (heard >= LEAST_SAMPLES) & (heard >= _WORTH_A_VIEW * heard.max(axis=0))
     if not usable.any():
-        folder = data.rounds[-1].prints.folder
+        folder = data.rounds[-1].folder
         raise UserError(folder, f"no receiver heard {LEAST_SAMPLES} or more points", "Survey more points.")
     for name, each in zip(data.site.receivers, usable.T, strict=True):
         if not each.any():
@@ -123,10 +125,9 @@ def _environment(data: SiteData, cells: Cells) -> Environment | None:
     scans = {index: each.scan for index, each in enumerate(data.rounds) if each.scan}
     if not scans:
         return None
-    shape = len(data.site.receivers), len(next(iter(scans.values())).materials)
+    size = len(data.site.receivers) * len(next(iter(scans.values())).materials)
     proportions = [
-        each.scan.descriptors(each.prints.xy_m) if each.scan else np.zeros((len(each.prints.names), *shape))
-        for each in data.rounds
+        np.zeros((len(each.samples), size)) if each.descriptors is None else each.descriptors for each in data.rounds
     ]
     return Environment({index: blockage(scan, cells) for index, scan in scans.items()}, np.vstack(proportions))
 

@@ -1,16 +1,19 @@
 """Tasks for the default recipe. A task's map never saw the task's own frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from edge.arrays import Array, Floats, Ints
-from trainer.cells import Cells, distances_m
+from edge.arrays import Array, Floats, Ints, distances_m
+from edge.fingerprint.samples import Samples
+from edge.radio_map.arrays import RadioMap
+from edge.radio_map.fit import LEAST_SAMPLES, MOST_SAMPLES, Radio, fit_map
+from trainer.cells import Cells
 from trainer.default.basis import SHADOWS, descriptors, shadows, with_shadows
 from trainer.default.changes import Obstacle, obstructed, regained
-from trainer.default.radio_map import LEAST_SAMPLES, MOST_SAMPLES, Radio, Samples, fit_map
 from trainer.meta import Batch, Task
+from trainer.parallel import in_parallel
 from trainer.rounds import deal_places
 
 FULL_SUPPORT = 10
@@ -27,7 +30,7 @@ class Environment:
     """What the scans say: by round, `blockage` (receivers, 2, cells), and each sample's material proportions."""
 
     blockage: dict[int, Floats]
-    proportions: Floats  # (samples, receivers, materials)
+    proportions: Floats  # (samples, receivers * materials)
 
 
 @dataclass(frozen=True)
@@ -35,15 +38,23 @@ class Fold:
     """A map of part of the samples, and others of one round to try it on.
 
     Attributes:
-        arrays: the network's, at the fold's own grid cells.
+        radio_map, basis: at the fold's own `cells`.
         held_out: rows of the samples; `unseen` (held out,) marks those whose place the map has in no round.
         scanned: whether the basis holds that round's shadows.
     """
 
-    arrays: dict[str, Array]
+    cells: Cells
+    radio_map: RadioMap[Array]
+    basis: Floats
     held_out: Ints
     unseen: Array
     scanned: bool
+
+    def at(self, cells: Ints) -> "Fold":
+        """With some of its cells, in any order and repeated at will."""
+        return replace(
+            self, cells=self.cells.at(cells), radio_map=self.radio_map.at(cells), basis=self.basis[..., cells]
+        )
 
 
 class Tasks:
@@ -54,9 +65,9 @@ class Tasks:
     ) -> None:
         self.samples, self._radios, self._cells, self._basis, self._seen = samples, radios, cells, basis, seen
         rng = np.random.default_rng(seed)
-        rounds = np.unique(samples.rounds)
+        rounds = np.unique(samples.session)
         # A round of a few support points cannot stand in for the others.
-        rounds = rounds[np.bincount(samples.rounds)[rounds] >= LEAST_SAMPLES]
+        rounds = rounds[np.bincount(samples.session)[rounds] >= LEAST_SAMPLES]
         count = _FOLDS_OF_SEVERAL if len(rounds) > 1 else _FOLDS_OF_ONE_ROUND
         part = deal_places(samples.xy_m, count, rng)
         tried = [int(rounds[-1 - fold % len(rounds)]) if len(rounds) > 1 else None for fold in range(count)]
@@ -72,38 +83,39 @@ class Tasks:
         support = order[: min(rng.choice(_SUPPORT_SIZES), len(order) * 2 // 3)]
         rest = order[len(support) :]
         query = rest[fold.unseen[rest]][:_QUERIES]
-        cells_m = fold.arrays["cells_m"]
-        rivals = rng.choice(len(cells_m), _RIVAL_CELLS, p=_shares(np.exp(fold.arrays["log_prior"])))
+        cells_m = fold.cells.xy_m
+        rivals = rng.choice(len(cells_m), _RIVAL_CELLS, p=_shares(np.exp(fold.cells.log_prior)))
         rows = fold.held_out[np.hstack([query, support])]
-        cells = np.hstack([distances_m(self.samples.xy_m[rows], cells_m).argmin(axis=1), rivals])
-        arrays = {name: _at(name, array, cells) for name, array in fold.arrays.items()}
-        features, shaded = self.samples.features[rows], arrays["basis"][:, -SHADOWS:]
+        fold = fold.at(np.hstack([distances_m(self.samples.xy_m[rows], cells_m).argmin(axis=1), rivals]))
+        features, shaded = self.samples.features[rows], fold.basis[:, -SHADOWS:]
         if len(support):
             features = regained(features, rng) if rng.random() < 0.5 else features
         if rng.random() < _OBSTRUCTED_SHARE:
-            features, shaded = self._obstruct(features, arrays["cells_m"], shaded, rng)
+            features, shaded = self._obstruct(features, fold.cells.xy_m, shaded, rng)
         scanned = fold.scanned and rng.random() > _UNSCANNED_SHARE
-        arrays["basis"] = with_shadows(arrays["basis"], shaded * scanned)
-        return self._task(arrays, features, rows, len(query), scanned)
+        fold = replace(fold, basis=with_shadows(fold.basis, shaded * scanned), scanned=scanned)
+        return self._task(fold, replace(self.samples[rows], features=features), rows, len(query))
 
     def trial(self, fold: Fold, support: Ints, query: Ints) -> Task:
         """A task on all of a fold's cells, with nothing simulated. Both are indices into its held-out rows."""
         rows = fold.held_out[np.hstack([query, support])]
-        return self._task(fold.arrays, self.samples.features[rows], rows, len(query), fold.scanned)
+        return self._task(fold, self.samples[rows], rows, len(query))
 
-    def _task(self, arrays: dict[str, Array], features: Floats, rows: Ints, queries: int, scanned: bool) -> Task:
-        xy_m, described = self.samples.xy_m[rows], None
-        if scanned and self._seen and len(rows) > queries:
-            cells = distances_m(xy_m[queries:], arrays["cells_m"]).argmin(axis=1)
-            shaded, floor_m = arrays["basis"][:, -SHADOWS:, cells], self._cells.xy_m[: self._cells.inside]
-            described = torch.tensor(
-                descriptors(self._seen.proportions[rows[queries:]], shaded, xy_m[queries:], floor_m)
-            )
+    def descriptors(self, fold: Fold, rows: Ints) -> torch.Tensor | None:
+        """The generator's Y for support points, which are these rows of the samples."""
+        if not (fold.scanned and self._seen and len(rows)):
+            return None
+        xy_m, floor_m = self.samples.xy_m[rows], self._cells.xy_m[: self._cells.inside]
+        shaded = fold.basis[:, -SHADOWS:, distances_m(xy_m, fold.cells.xy_m).argmin(axis=1)]
+        return torch.tensor(descriptors(self._seen.proportions[rows], shaded, xy_m, floor_m))
+
+    def _task(self, fold: Fold, samples: Samples, rows: Ints, queries: int) -> Task:
+        arrays = fold.radio_map._asdict() | {"basis": fold.basis, "cells_m": fold.cells.xy_m}
         return Task(
             {name: torch.from_numpy(np.ascontiguousarray(array, np.float32)) for name, array in arrays.items()},
-            Batch.of(features[queries:], xy_m[queries:]),
-            Batch.of(features[:queries], xy_m[:queries]),
-            described,
+            Batch.of(samples[queries:]),
+            Batch.of(samples[:queries]),
+            self.descriptors(fold, rows[queries:]),
         )
 
     def _obstruct(
@@ -129,30 +141,19 @@ class Tasks:
             reach_m = np.sort(np.linalg.norm(samples.xy_m - centre_m, axis=1))[MOST_SAMPLES - 1]
             near = np.linalg.norm(samples.xy_m - centre_m, axis=1) <= reach_m
             grid = grid[np.linalg.norm(self._cells.xy_m[grid] - centre_m, axis=1) <= reach_m + 1]
-        held_out = near & (unseen if tried_round is None else samples.rounds == tried_round)
+        held_out = near & (unseen if tried_round is None else samples.session == tried_round)
         mapped = near & ~unseen & ~held_out
         if mapped.sum() < held_out.sum() / 3:  # the other rounds are too small to make a map
             held_out, mapped = held_out & unseen, near & ~unseen
         if mapped.sum() < LEAST_SAMPLES or not (held_out & unseen).any():
             return None
         basis, blockage = self._basis[..., grid], self._seen.blockage if self._seen else {}
-        earlier = [blockage[each] for each in np.unique(samples.rounds[mapped]) if each in blockage]
-        now = blockage.get(int(samples.rounds[held_out][0]))
+        earlier = [blockage[each] for each in np.unique(samples.session[mapped]) if each in blockage]
+        now = blockage.get(int(samples.session[held_out][0]))
         if now is not None and earlier:
             basis = with_shadows(basis, shadows(now, np.mean(earlier, axis=0))[..., grid])
-        arrays = fit_map(samples.take(mapped), self._radios, self._cells.xy_m[grid]) | {
-            "basis": basis,
-            "cells_m": self._cells.xy_m[grid].astype(np.float32),
-            "log_prior": self._cells.log_prior[grid].astype(np.float32),
-        }
-        return Fold(arrays, np.flatnonzero(held_out), unseen[held_out], now is not None)
-
-
-def _at(name: str, array: Array, cells: Ints) -> Array:
-    """One of the network's arrays at some of its cells."""
-    if name in ("antennas", "has_rssi", "level_mix"):
-        return array
-    return array.take(cells, axis=0 if name == "cells_m" else -1)
+        radio_map = fit_map(samples[mapped], self._radios, self._cells.xy_m[grid], in_parallel)
+        return Fold(self._cells.at(grid), radio_map, basis, np.flatnonzero(held_out), unseen[held_out], now is not None)
 
 
 def _shares(weights: Floats) -> Floats:

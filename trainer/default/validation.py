@@ -33,8 +33,8 @@ def validate(learner: MapLearner, tasks: Tasks, cell_m: float, seed: int) -> Val
         task = tasks.trial(fold, support, np.flatnonzero(fold.unseen))
         with torch.no_grad():
             log_likelihood, misfit = learner.locate(learner.adapt(task, noise), task)
-        cells_m = fold.arrays["cells_m"]
-        floor = Floor(cells_m, fold.arrays["log_prior"], len(cells_m), cell_m, None)
+        cells_m = fold.cells.xy_m
+        floor = Floor(cells_m, fold.cells.log_prior, len(cells_m), cell_m, None)
         estimates = floor.estimate(floor.heat(log_likelihood.numpy()))
         errors.append(np.linalg.norm(estimates.xy_m - task.query.xy_m.numpy(), axis=1))
         radii.append(estimates.radius_m)

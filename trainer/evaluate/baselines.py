@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge.arrays import Floats, Ints
+from edge.arrays import Floats, Ints, distances_m
+from edge.fingerprint.samples import Samples
 from edge.networks import NETWORKS
 from edge.networks.coordinates import last_hidden, positions_m, standardized
-from trainer.cells import distances_m
 from trainer.meta import Batch
 from trainer.paper.learner import random_parameters
-from trainer.paper.tasks import Points, Tasks
+from trainer.paper.tasks import Tasks, task_of
+from trainer.rounds import Round
 
 _NEIGHBOURS = (1, 2, 3, 5, 8, 12, 20)
 _FLOOR_DB = -120.0  # for guard tones, which are zero
@@ -33,18 +34,14 @@ def knn(known: Floats, known_m: Floats, features: Floats, count: int) -> Floats:
 
 
 class TunedKnn:
-    """Weighted, over the training rounds and the support points.
+    """Weighted, over the training rounds and the support surveyed.
 
     K, and amplitudes or decibels, are chosen by leaving out each training round in turn, or each point of a single one.
     """
 
-    def __init__(self, rounds: list[Points]) -> None:
-        self._known, self._xy_m = (
-            np.vstack([each.features for each in rounds]),
-            np.vstack([each.xy_m for each in rounds]),
-        )
-        group = np.repeat(np.arange(len(rounds)), [len(each.xy_m) for each in rounds])
-        group = group if len(rounds) > 1 else np.arange(len(group))
+    def __init__(self, known: Samples) -> None:
+        self._known, self._xy_m = known.features, known.xy_m
+        group = known.session if known.session.any() else np.arange(len(known))
         errors_m = {}
         for decibels in (False, True):
             apart = np.where(group[:, None] == group, np.inf, _apart(self._known, self._known, decibels=decibels))
@@ -53,16 +50,18 @@ class TunedKnn:
                 errors_m[decibels, count] = np.linalg.norm(misses_m, axis=1).mean()
         self.decibels, self.count = min(errors_m, key=errors_m.__getitem__)
 
-    def locate(self, target: Points, support: Ints, query: Ints) -> Floats:
-        known, xy_m = np.vstack([self._known, target.features[support]]), np.vstack([self._xy_m, target.xy_m[support]])
-        return _weighted(_apart(target.features[query], known, decibels=self.decibels), xy_m, self.count)
+    def locate(self, target: Round, support: Ints, query: Ints) -> Floats:
+        new = target.samples.view(0)
+        known, xy_m = np.vstack([self._known, new.features[support]]), np.vstack([self._xy_m, new.xy_m[support]])
+        return _weighted(_apart(new.features[query], known, decibels=self.decibels), xy_m, self.count)
 
 
 class ConFi:
     """A CNN over the tones that scores the surveyed places, and answers their weighted mean. It does not adapt."""
 
     def __init__(self, tasks: Tasks, seed: int) -> None:
-        features, xy_m = tasks.samples(held_out=False)
+        samples = tasks.samples(held_out=False)
+        features, xy_m = samples.features, samples.xy_m
         places_m, classes = np.unique(xy_m.round(1), axis=0, return_inverse=True)
         self._arrays, self._places_m = tasks.arrays, torch.tensor(places_m, dtype=torch.float32)
         with torch.random.fork_rng(devices=[]):
@@ -70,7 +69,7 @@ class ConFi:
             layers = [nn.Conv1d(inputs, 16, 5, stride=2, padding=2) for inputs in (features.shape[1], 16, 16)]
             self._net = nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU())), nn.Flatten())
             self._net.extend([nn.Linear(2 * features.shape[2], 128), nn.ReLU(), nn.Linear(128, len(places_m))])
-        known, wanted = Batch.of(features, xy_m), torch.tensor(classes)
+        known, wanted = Batch.of(samples), torch.tensor(classes)
         inputs = standardized(self._arrays, known.features, known.heard)
 
         def loss(rows: Tensor) -> Tensor:
@@ -79,8 +78,8 @@ class ConFi:
         _pretrain(self._net, loss, self._positions_m, tasks, seed)
 
     @torch.no_grad()
-    def locate(self, target: Points, support: Ints, query: Ints) -> Floats:
-        return self._positions_m(Batch.of(target.features[query], target.xy_m[query])).numpy()
+    def locate(self, target: Round, support: Ints, query: Ints) -> Floats:
+        return self._positions_m(Batch.of(target.samples.view(0)[query])).numpy()
 
     def _positions_m(self, batch: Batch) -> Tensor:
         scores: Tensor = self._net(standardized(self._arrays, batch.features, batch.heard))
@@ -88,7 +87,7 @@ class ConFi:
 
 
 class TransLoc(nn.Module):
-    """The paper's network, trained on the earlier rounds and then fine-tuned on the support points.
+    """The paper's network, trained on the earlier rounds and then fine-tuned on the support surveyed.
 
     Fine-tuning also draws each support point's last hidden layer towards that of the nearest earlier sample, which
     makes that layer the feature space that the old and the new room share.
@@ -98,17 +97,17 @@ class TransLoc(nn.Module):
         super().__init__()
         self._arrays, self._network, self._step_size = tasks.arrays, NETWORKS["coordinates"], step_size
         self.theta = nn.Parameter(random_parameters(tasks.arrays["input_mean"].numel(), seed))
-        self._known = Batch.of(*tasks.samples(held_out=False))
+        self._known = Batch.of(tasks.samples(held_out=False))
 
         def loss(rows: Tensor) -> Tensor:
-            return self._loss(self.theta, Batch(*(part[rows] for part in vars(self._known).values())))
+            return self._loss(self.theta, Batch(*(part[rows] for part in self._known)))
 
         _pretrain(self, loss, lambda batch: self._apply_to(positions_m, self.theta, batch), tasks, seed)
         with torch.no_grad():
             self._known_hidden = self._apply_to(last_hidden, self.theta, self._known)
 
-    def locate(self, target: Points, support: Ints, query: Ints) -> Floats:
-        task, theta = target.task(self._arrays, support, query), self.theta.detach().clone().requires_grad_()
+    def locate(self, target: Round, support: Ints, query: Ints) -> Floats:
+        task, theta = task_of(target, self._arrays, support, query), self.theta.detach().clone().requires_grad_()
         earlier = self._known_hidden[torch.cdist(task.support.xy_m, self._known.xy_m).argmin(dim=1)]
         optimizer = torch.optim.SGD([theta], self._step_size)
         for _ in range(_FINE_TUNING_STEPS if len(support) else 0):
@@ -130,7 +129,7 @@ def _pretrain(
     net: nn.Module, loss: Callable[[Tensor], Tensor], locate: Callable[[Batch], Tensor], tasks: Tasks, seed: int
 ) -> None:
     """Adam on the training samples' rows. The epoch that located the held-out places best is kept."""
-    held_out, count = Batch.of(*tasks.samples(held_out=True)), len(tasks.samples(held_out=False)[1])
+    held_out, count = Batch.of(tasks.samples(held_out=True)), len(tasks.samples(held_out=False))
     optimizer, rng = torch.optim.Adam(net.parameters(), fused=True), torch.Generator().manual_seed(seed)
     least_m, best = np.inf, net.state_dict()
     for _ in range(_EPOCHS):

@@ -9,9 +9,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
-from edge.arrays import Floats
+from edge.arrays import Floats, distances_m
 from edge.site import Site
-from trainer.cells import distances_m
 from trainer.evaluate.methods import METHODS
 from trainer.evaluate.results import Key, Results
 from trainer.paper.learner import VALIDATE_EVERY
@@ -69,9 +68,9 @@ def heat_map(axes: Axes, xy_m: Floats, values: Floats, label: str, colours: str,
 
 def error_over_floor(results: Results) -> Figure:
     figure, (axes,) = panels(1, 4.6)
-    prints = results.target.prints
-    heat_map(axes, prints.xy_m, results.by_point(results.headline), "mean error [m]", "YlOrRd", least=0)
-    floor_plan(axes, results.site, prints.xy_m)
+    samples = results.target.samples
+    heat_map(axes, samples.xy_m, results.by_point(results.headline), "mean error [m]", "YlOrRd", least=0)
+    floor_plan(axes, results.site, samples.xy_m)
     return figure
 
 

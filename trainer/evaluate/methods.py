@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from trainer.evaluate.theory import adaptation_curves, measure_theory
 from trainer.model import TrainedModel, TrainSettings
 from trainer.paper.learner import CoordinateLearner
 from trainer.paper.recipe import as_model
-from trainer.paper.tasks import QUERIES, Points, TaskProtocol, Tasks
+from trainer.paper.tasks import QUERIES, TaskProtocol, Tasks, task_of
 from trainer.recipes import RECIPES, recipe_settings
 from trainer.rounds import Round, SiteData
 
@@ -40,10 +40,6 @@ class Experiment:
     def __init__(self, data: SiteData, target: Round, plan: Plan, seed: int) -> None:
         self.data, self.target, self.plan, self.seed = data, target, plan, seed
         self._kept: dict[object, tuple[Any, dict[str, float]]] = {}
-
-    @cached_property
-    def points(self) -> Points:
-        return Points.of(self.target)
 
     def settings(self, recipe: str, **changes: Any) -> TrainSettings:
         meta: dict[str, Any] = {"device": self.plan.device}
@@ -84,12 +80,12 @@ def _centre(experiment: Experiment, protocol: TaskProtocol) -> Trained:
 
 def _centroid(experiment: Experiment, protocol: TaskProtocol) -> Trained:
     return Trained(
-        lambda split: np.tile(experiment.target.prints.xy_m[split.support].mean(axis=0), (len(split.query), 1))
+        lambda split: np.tile(experiment.target.samples.xy_m[split.support].mean(axis=0), (len(split.query), 1))
     )
 
 
 def _knn(experiment: Experiment, protocol: TaskProtocol) -> Trained:
-    features, xy_m = experiment.points.features, experiment.points.xy_m
+    features, xy_m = experiment.target.samples.features[:, 0], experiment.target.samples.xy_m
     return Trained(lambda s: knn(features[s.support], xy_m[s.support], features[s.query], len(s.support)))
 
 
@@ -97,41 +93,41 @@ def _baseline(
     build: Callable[[Experiment], TunedKnn | ConFi | TransLoc], experiment: Experiment, protocol: TaskProtocol
 ) -> Trained:
     baseline, times = experiment.once(build, lambda: build(experiment))
-    return Trained(lambda split: baseline.locate(experiment.points, split.support, split.query), times)
+    return Trained(lambda split: baseline.locate(experiment.target, split.support, split.query), times)
 
 
-def _adapting(learner: CoordinateLearner, points: Points, protocol: TaskProtocol, notes: dict[str, Any]) -> Trained:
-    """Eq. 12 and 13, with the exact descriptors of the support points."""
-    points = points if learner.tasks.descriptor_size else replace(points, descriptors=None)
+def _adapting(learner: CoordinateLearner, surveyed: Round, protocol: TaskProtocol, notes: dict[str, Any]) -> Trained:
+    """Eq. 12 and 13, with the exact descriptors of the support surveyed."""
+    surveyed = surveyed if learner.tasks.descriptor_size else replace(surveyed, scan=None)
 
     @torch.no_grad()
     def locate(split: Split) -> Floats:
-        task = points.task(learner.tasks.arrays, split.support, split.query)
+        task = task_of(surveyed, learner.tasks.arrays, split.support, split.query)
         noise = torch.Generator().manual_seed(int(np.random.default_rng([split.seed, split.draw]).integers(2**62)))
         return learner.locate(learner.adapt(task, noise), task).numpy()
 
-    return Trained(locate, notes | {"adaptation": adaptation_curves(learner, points)})
+    return Trained(locate, notes | {"adaptation": adaptation_curves(learner, surveyed)})
 
 
 def _random(experiment: Experiment, protocol: TaskProtocol) -> Trained:
     learner = CoordinateLearner(experiment.tasks(protocol), experiment.settings("paper", offsets="none"))
-    return _adapting(learner, experiment.points, protocol, {})
+    return _adapting(learner, experiment.target, protocol, {})
 
 
 def _meta_learned(experiment: Experiment, protocol: TaskProtocol, *, offsets: str, scans: bool) -> Trained:
     learner, times = experiment.learner(protocol, offsets, scans=scans)
     notes: dict[str, Any] = {"training_loss": learner.losses, "validation_loss": learner.validation_losses.tolist()}
-    if scans and (theory := measure_theory(learner, experiment.points)):
+    if scans and (theory := measure_theory(learner, experiment.target)):
         notes["theory"] = theory
-    return _adapting(learner, experiment.points, protocol, notes | times)
+    return _adapting(learner, experiment.target, protocol, notes | times)
 
 
 def _on_the_box(trained: TrainedModel, target: Round) -> Callable[[Split], Floats]:
     """As `trainer export --scan`, `edge adapt` and `edge locate` go, but for the checks that adaptation runs."""
-    base, prints = Model(deploy(trained, target.scan if trained.descriptor_size else None), "torch"), target.prints
+    base, prints = Model(deploy(trained, target.scan if trained.descriptor_size else None), "torch"), target.samples
 
     def aligned(rows: Ints, xy_m: Floats | None) -> Floats:
-        return base.extractor.rotated(prints.features, align(base, prints.features[rows], prints.anchors, xy_m))
+        return base.extractor.rotated(prints.features, align(base, prints.features[rows], target.anchors, xy_m))
 
     def locate(split: Split) -> Floats:
         model, xy_m = base, prints.xy_m[split.support]
@@ -172,7 +168,7 @@ METHODS = {
     "centroid": Method("Support centroid", _centroid, None, 1),
     "ri": Method("RI", _random),
     "knn": Method("KNN, as published", _knn, least_support=1),
-    "knn-tuned": Method("KNN, tuned", partial(_baseline, lambda experiment: TunedKnn(experiment.tasks().rounds))),
+    "knn-tuned": Method("KNN, tuned", partial(_baseline, lambda experiment: TunedKnn(experiment.data.samples.view(0)))),
     "transloc": Method(
         "TransLoc, rebuilt",
         partial(

@@ -82,7 +82,7 @@ def with_rounds(site: Path, options: dict[str, Any]) -> Plan:
 
 def with_support(plan: Plan, target: Round) -> Plan:
     """The plan, with its support sizes and seeds filled in. A round that was trained on needs no adaptation."""
-    count = len(target.prints.names)
+    count = len(target.samples)
     usual = (0,) if plan.target in plan.rounds else (0, min(SUPPORT_POINTS, count // 2))
     support = tuple(sorted(set(plan.support or usual)))
     if support[-1] >= count:
@@ -103,14 +103,14 @@ def divide(data: SiteData, plan: Plan, training: Training) -> tuple[SiteData, Ro
     for each, part in zip(data.rounds, parts, strict=True):
         kept = np.flatnonzero((part != training.fold) | (plan.folds == 1))
         if each.name in plan.rounds and len(kept):
-            rounds.append(replace(each, prints=each.prints.take(kept)))
+            rounds.append(each.subset(kept))
     index = [each.name for each in data.rounds].index(plan.target)
     return replace(data, rounds=tuple(rounds)), data.rounds[index], parts[index] == training.fold
 
 
 def splits(plan: Plan, training: Training, protocol: TaskProtocol, target: Round, testable: Bools) -> Iterator[Split]:
     """Every method gets the same ones, whichever others are run."""
-    xy_m = target.prints.xy_m
+    xy_m = target.samples.xy_m
     queries = plan.queries or (QUERIES if protocol == "sub-region" else len(xy_m))
     for seed in training.task_seeds if testable.any() else ():
         for draw in range(plan.draws):

@@ -124,7 +124,7 @@ def _learning(results: Results) -> Iterator[str]:
 
 def _signals(results: Results) -> Iterator[str]:
     site, target = results.site, results.target
-    pair = site_figures.ambiguous_pair(target.scan, target.prints.xy_m) if target.scan else None
+    pair = site_figures.ambiguous_pair(target.scan, target.samples.xy_m) if target.scan else None
     receiver = pair.receiver if pair else 0
     amplitudes, name = site_figures.read_amplitudes(site, target, receiver), list(site.receivers)[receiver]
     if np.isfinite(amplitudes.calibrated).any():

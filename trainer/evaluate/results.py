@@ -75,7 +75,7 @@ class Results:
         parts = defaultdict(list)
         for run in self.runs:
             for split, xy_m in zip(run.splits, run.xy_m, strict=True):
-                error_m = np.linalg.norm(xy_m - self.target.prints.xy_m[split.query], axis=1)
+                error_m = np.linalg.norm(xy_m - self.target.samples.xy_m[split.query], axis=1)
                 key = run.method, run.protocol, len(split.support)
                 parts[key].append((error_m, split.query, np.full(len(error_m), split.seed)))
         return {key: Errors(*map(np.hstack, zip(*each, strict=True))) for key, each in parts.items()}
@@ -83,7 +83,7 @@ class Results:
     @cached_property
     def scores(self) -> dict[Key, Score]:
         """An error counts as at most twice the survey's diagonal, so that one diverged task cannot hide the rest."""
-        span_m, scores = 2 * max(float(np.linalg.norm(np.ptp(self.target.prints.xy_m, axis=0))), 1), {}
+        span_m, scores = 2 * max(float(np.linalg.norm(np.ptp(self.target.samples.xy_m, axis=0))), 1), {}
         for key, errors in self.errors.items():
             by_seed = [np.fmin(errors.error_m[errors.seed == seed], span_m) for seed in np.unique(errors.seed)]
             table = np.array([(each.mean(), *np.percentile(each, [50, 80])) for each in by_seed])
@@ -107,14 +107,14 @@ class Results:
 
     def by_point(self, key: Key) -> Floats:
         """(points,) the mean error at each point of the target round, and NaN where it was never a query."""
-        errors, count = self.errors[key], len(self.target.prints.names)
+        errors, count = self.errors[key], len(self.target.samples)
         tested = np.bincount(errors.point, minlength=count)
         return np.bincount(errors.point, errors.error_m, count) / np.where(tested > 0, tested, np.nan)
 
     def points(self) -> list[dict[str, Any]]:
         """The tested points of the headline, the worst first."""
-        prints, zones = self.target.prints, Zones(self.site.zones)
-        rows = zip(self.by_point(self.headline).tolist(), prints.names, prints.xy_m.tolist(), strict=True)
+        samples, zones = self.target.samples, Zones(self.site.zones)
+        rows = zip(self.by_point(self.headline).tolist(), samples.group.tolist(), samples.xy_m.tolist(), strict=True)
         return [
             {"point": name, "x": x, "y": y, "zone": zones.at(np.array([(x, y)]))[0], "error_m": round(error_m, 3)}
             for error_m, name, (x, y) in sorted((row for row in rows if np.isfinite(row[0])), reverse=True)
@@ -142,7 +142,7 @@ class Results:
 
 
 def save_results(results: Results, folder: Path) -> None:
-    names, true_m = results.target.prints.names, results.target.prints.xy_m.tolist()
+    names, true_m = results.target.samples.group.tolist(), results.target.samples.xy_m.tolist()
     splits, table = {}, io.StringIO()
     writer = csv.writer(table)
     writer.writerow(("method", "protocol", "seed", "fold", "draw", "support", "point", "true_x", "true_y", "x", "y"))

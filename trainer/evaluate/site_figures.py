@@ -6,11 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
-from edge.arrays import Floats
+from edge.arrays import Floats, distances_m
 from edge.fingerprint.amplitude import calibrate
 from edge.nexmon import read_frames
 from edge.site import Site, load_survey
-from trainer.cells import distances_m
 from trainer.evaluate.figures import floor_plan, heat_map, panels
 from trainer.rounds import Round
 from trainer.scan import Scan, first_zone
@@ -39,7 +38,7 @@ class Pair:
 
 
 def read_amplitudes(site: Site, target: Round, receiver: int) -> Amplitudes:
-    survey, name = load_survey(target.prints.folder, site), list(site.receivers)[receiver]
+    survey, name = load_survey(target.folder, site), list(site.receivers)[receiver]
     raw, calibrated = np.full((2, len(survey.points), site.channel.tone_count), np.nan)
     for row, point in enumerate(survey.points):
         frames = (
@@ -57,8 +56,8 @@ def calibration(site: Site, target: Round, amplitudes: Amplitudes) -> Figure:
     figure, all_axes = panels(2, 3.9)
     titles, units = ("As reported", "Calibrated by the RSSI"), ("dB", "dBm")
     for axes, values, title, unit in zip(all_axes, vars(amplitudes).values(), titles, units, strict=True):
-        heat_map(axes, target.prints.xy_m, 10 * np.log10((values**2).sum(axis=1)), f"power [{unit}]", "viridis")
-        floor_plan(axes, site, target.prints.xy_m)
+        heat_map(axes, target.samples.xy_m, 10 * np.log10((values**2).sum(axis=1)), f"power [{unit}]", "viridis")
+        floor_plan(axes, site, target.samples.xy_m)
         axes.set_title(title)
     return figure
 
@@ -78,7 +77,7 @@ def ambiguous_pair(scan: Scan, xy_m: Floats) -> Pair | None:
 
 def fresnel_zones(site: Site, target: Round, scan: Scan, pair: Pair, amplitudes: Amplitudes) -> Figure:
     figure, (plan, bars, tones) = panels(3, 3.7)
-    xy_m, places = target.prints.xy_m[list(pair.rows)], np.arange(len(scan.materials))
+    xy_m, places = target.samples.xy_m[list(pair.rows)], np.arange(len(scan.materials))
     spectra = amplitudes.raw if np.isnan(amplitudes.calibrated[list(pair.rows)]).any() else amplitudes.calibrated
     lines = []
     for index, (row, colour) in enumerate(zip(pair.rows, _LINK_COLOURS, strict=True)):
@@ -104,6 +103,6 @@ def fresnel_zones(site: Site, target: Round, scan: Scan, pair: Pair, amplitudes:
     bars.set(title="Materials in each zone", xlabel="share of the points", xlim=(0, 1))
     tones.set(title="Amplitudes", xlabel="tone", ylabel="dB")
     figure.legend(
-        lines, [f"point {target.prints.names[row]}" for row in pair.rows], loc="outside lower center", ncols=2
+        lines, [f"point {target.samples.group[row]}" for row in pair.rows], loc="outside lower center", ncols=2
     )
     return figure

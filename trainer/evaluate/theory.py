@@ -8,7 +8,8 @@ from edge.arrays import Floats
 from edge.networks.coordinates import residuals
 from trainer.meta import Task
 from trainer.paper.learner import CoordinateLearner
-from trainer.paper.tasks import Points, draw_points
+from trainer.paper.tasks import draw_points, task_of
+from trainer.rounds import Round
 from trainer.support import SUPPORT_POINTS
 
 _TASKS_PER_HALF = 16
@@ -45,10 +46,10 @@ def explained_variance(descriptors: Floats, offsets: Floats) -> tuple[float, flo
 
 
 @torch.no_grad()
-def measure_theory(learner: CoordinateLearner, points: Points) -> dict[str, float] | None:
+def measure_theory(learner: CoordinateLearner, surveyed: Round) -> dict[str, float] | None:
     """The terms of Theorem 1 and Corollary 1, as squared lengths in parameter space. None without scans."""
-    count, rng = len(points.xy_m), np.random.default_rng(learner.settings.seed)
-    if points.descriptors is None or not learner.tasks.descriptor_size or count < 2 * SUPPORT_POINTS:
+    count, rng = len(surveyed.samples.xy_m), np.random.default_rng(learner.settings.seed)
+    if surveyed.descriptors is None or not learner.tasks.descriptor_size or count < 2 * SUPPORT_POINTS:
         return None
     # Tasks that share support points share their offsets too, so each half keeps to points of its own.
     half, tasks = rng.permutation(count) % 2, []
@@ -56,8 +57,8 @@ def measure_theory(learner: CoordinateLearner, points: Points) -> dict[str, floa
         for _ in range(_TASKS_PER_HALF):
             # Half as many of half the points cover the same area.
             others = max((SUPPORT_POINTS + learner.tasks.queries) // 2 - SUPPORT_POINTS, 0)
-            support, _ = draw_points(points.xy_m[rows], learner.tasks.protocol, SUPPORT_POINTS, others, rng)
-            tasks.append(points.task(learner.tasks.arrays, rows[support], rows[support]))
+            support, _ = draw_points(surveyed.samples.xy_m[rows], learner.tasks.protocol, SUPPORT_POINTS, others, rng)
+            tasks.append(task_of(surveyed, learner.tasks.arrays, rows[support], rows[support]))
     noise = torch.Generator().manual_seed(learner.settings.seed)
     first, second = (torch.stack([learner.start(task, noise) for task in tasks]) for _ in range(2))
     shared = (first + second).mean(dim=0) / 2
@@ -88,13 +89,13 @@ def measure_theory(learner: CoordinateLearner, points: Points) -> dict[str, floa
 
 
 @torch.no_grad()
-def adaptation_curves(learner: CoordinateLearner, points: Points) -> dict[str, list[float]]:
+def adaptation_curves(learner: CoordinateLearner, surveyed: Round) -> dict[str, list[float]]:
     """The mean loss on the support points and on the queries, before and after each inner step (fig. 12)."""
     rng, noise = np.random.default_rng(learner.settings.seed), torch.Generator().manual_seed(learner.settings.seed)
-    losses, size = np.zeros((2, _CURVE_STEPS + 1)), min(SUPPORT_POINTS, len(points.xy_m) // 2)
+    losses, size = np.zeros((2, _CURVE_STEPS + 1)), min(SUPPORT_POINTS, len(surveyed.samples.xy_m) // 2)
     for _ in range(_CURVE_TASKS if size else 0):
-        support, query = draw_points(points.xy_m, learner.tasks.protocol, size, learner.tasks.queries, rng)
-        tasks = [points.task(learner.tasks.arrays, support, rows) for rows in (support, query)]
+        support, query = draw_points(surveyed.samples.xy_m, learner.tasks.protocol, size, learner.tasks.queries, rng)
+        tasks = [task_of(surveyed, learner.tasks.arrays, support, rows) for rows in (support, query)]
         parameters = learner.start(tasks[0], noise)
         for step in range(_CURVE_STEPS + 1):
             losses[:, step] += [learner.query_loss(parameters, task).item() / _CURVE_TASKS for task in tasks]

@@ -1,28 +1,27 @@
 """Tasks, and what a recipe gives the meta-learning loop."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge.arrays import Floats
+from edge.fingerprint.samples import Samples
 from edge.networks import Arrays, Network, inner_step
 from trainer.generator import OffsetGenerator
 
 
-@dataclass(frozen=True)
-class Batch:
-    """`features` and `heard` (points, receivers, size) as the networks take them, and `xy_m` (points, 2)."""
+class Batch(NamedTuple):
+    """Samples of one view as the networks take them: `features`, `heard` (points, receivers, size) and `xy_m`."""
 
     features: Tensor
     heard: Tensor
     xy_m: Tensor
 
     @staticmethod
-    def of(features: Floats, xy_m: Floats) -> "Batch":
-        """From features that are NaN where not heard."""
-        parts = np.nan_to_num(features), np.isfinite(features), xy_m
+    def of(samples: Samples) -> "Batch":
+        parts = np.nan_to_num(samples.features), np.isfinite(samples.features), samples.xy_m
         return Batch(*(torch.tensor(part, dtype=torch.float32) for part in parts))
 
 
@@ -37,9 +36,7 @@ class Task:
 
     def to(self, device: torch.device) -> "Task":
         """On a device. The generator moves the descriptors itself."""
-        support, query = (
-            Batch(*(part.to(device) for part in vars(each).values())) for each in (self.support, self.query)
-        )
+        support, query = (Batch(*(part.to(device) for part in each)) for each in (self.support, self.query))
         return Task({name: array.to(device) for name, array in self.arrays.items()}, support, query, self.descriptors)
 
 
@@ -92,6 +89,5 @@ class Learner(nn.Module):
         if count := len(support.xy_m):
             weight = support.xy_m.new_full((count,), 1 / max(count, self.full_support))
             for _ in range(steps):
-                labelled = support.features, support.heard, support.xy_m
-                parameters = inner_step(self.network, arrays, parameters, *labelled, weight)
+                parameters = inner_step(self.network, arrays, parameters, *support, weight)
         return parameters

@@ -1,10 +1,13 @@
 """The paper recipe from end to end. The settings are those of section V-A3."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
-from edge.arrays import Array, Floats
+from edge.arrays import Floats
 from edge.errors import UserError
+from edge.model.arrays import ModelArrays, ViewArrays
 from edge.model.bundle import Spec, ViewSpec
 from trainer.cells import floor_cells
 from trainer.meta import MetaSettings
@@ -40,14 +43,14 @@ def as_model(data: SiteData, learner: CoordinateLearner) -> TrainedModel:
         ]
     if not np.isfinite(error_m := torch.cat(misses_m).norm(dim=1).mean().item()):
         raise UserError("the training settings", "the inner steps diverge on this site", "Lower `inner_rate`.")
-    features, _ = tasks.samples(held_out=False)
+    features = tasks.samples(held_out=False).features
     spec = Spec(
         site=data.site,
         recipe=settings.recipe,
         extractor="amplitude",
         network="coordinates",
         cores=data.cores,
-        anchors=data.rounds[-1].prints.anchors.macs,
+        anchors=data.rounds[-1].anchors.macs,
         views=(ViewSpec(usable=tuple(bool(np.isfinite(each).any()) for each in features.swapaxes(0, 1))),),
         cell_m=cells.size_m,
         inside_cells=cells.inside,
@@ -55,22 +58,19 @@ def as_model(data: SiteData, learner: CoordinateLearner) -> TrainedModel:
         held_out_error_m=round(error_m, 3),
         centre_error_m=round(float(np.linalg.norm(data.places_m - data.places_m.mean(axis=0), axis=1).mean()), 3),
     )
-    own = tasks.scaling | {
-        "initial": learner.theta.detach().numpy(),
-        "step_size": learner.step_size().numpy(),
-        "sigma_m": np.array([max(error_m / _MEAN_OVER_SIGMA, cells.size_m)]),
-    }
-    arrays = site_arrays(data, cells) | {f"0/{name}": array for name, array in own.items()}
+    network = tasks.scaling | {"sigma_m": np.array([max(error_m / _MEAN_OVER_SIGMA, cells.size_m)])}
+    own = ViewArrays(learner.theta.detach().numpy(), learner.step_size().numpy(), network)
+    arrays = replace(site_arrays(data, cells), views=(own,))
     view = data.extractor.views[0]
     metrics = {"meta_loss": {view: learner.losses}, "validation_loss": {view: learner.validation_losses.tolist()}}
-    return TrainedModel.of(data, settings, spec, arrays, [learner.generator], {}, metrics)
+    return TrainedModel.of(data, settings, spec, arrays, [learner.generator], metrics)
 
 
-def deployed_arrays(model: TrainedModel, scan: Scan | None) -> dict[str, Array]:
+def deployed_arrays(model: TrainedModel, scan: Scan | None) -> ModelArrays:
     """A scan reaches this network only through the generator."""
     return model.arrays
 
 
-def condition(model: TrainedModel, arrays: dict[str, Array], scan: Scan, xy_m: Floats) -> Floats:
+def condition(model: TrainedModel, arrays: ModelArrays, scan: Scan, xy_m: Floats) -> Floats:
     """Y of section III: for each support point (n, 2), the material proportions of all its links."""
     return scan.descriptors(xy_m).reshape(len(xy_m), -1)

@@ -1,6 +1,5 @@
 """The paper's tasks (section III): support and query points of one round, from a sub-region or the whole room."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -8,6 +7,7 @@ import torch
 
 from edge.arrays import Array, Bools, Floats, Ints
 from edge.errors import UserError
+from edge.fingerprint.samples import Samples
 from edge.networks import Arrays
 from trainer.meta import Batch, Task
 from trainer.rounds import Round, SiteData
@@ -47,24 +47,11 @@ def draw_points(
     return order[:support], rest[testable[rest]][::-1][:queries]
 
 
-@dataclass(frozen=True)
-class Points:
-    """One round: `features` (n, receivers, tones), `xy_m` (n, 2), and `descriptors` (n, receivers * materials)."""
-
-    features: Floats
-    xy_m: Floats
-    descriptors: Floats | None
-
-    @staticmethod
-    def of(surveyed: Round) -> "Points":
-        prints = surveyed.prints
-        descriptors = surveyed.scan.descriptors(prints.xy_m).reshape(len(prints.xy_m), -1) if surveyed.scan else None
-        return Points(prints.features[:, 0], prints.xy_m, descriptors)
-
-    def task(self, arrays: Arrays, support: Ints, query: Ints) -> Task:
-        batches = (Batch.of(self.features[rows], self.xy_m[rows]) for rows in (support, query))
-        described = None if self.descriptors is None else torch.tensor(self.descriptors[support])
-        return Task(arrays, next(batches), next(batches), described)
+def task_of(surveyed: Round, arrays: Arrays, support: Ints, query: Ints) -> Task:
+    """From these rows of one round."""
+    samples, descriptors = surveyed.samples.view(0), surveyed.descriptors
+    described = None if descriptors is None else torch.tensor(descriptors[support])
+    return Task(arrays, Batch.of(samples[support]), Batch.of(samples[query]), described)
 
 
 class Tasks:
@@ -72,43 +59,42 @@ class Tasks:
 
     def __init__(self, data: SiteData, seed: int, protocol: TaskProtocol = "whole-room", queries: int = QUERIES):
         self.protocol, self.queries = protocol, queries
-        self.rounds = [Points.of(each) for each in data.rounds]
+        self.rounds, self._samples = data.rounds, data.samples.view(0)
         self.held_out = [part == 0 for part in data.parts(round(1 / _HELD_OUT_SHARE), seed)]
         sizes = np.array([(~held_out).sum() for held_out in self.held_out])
         if sizes.max() < 2:
-            raise UserError(data.rounds[-1].prints.folder, "no round has enough points", "Survey more points.")
+            raise UserError(data.rounds[-1].folder, "no round has enough points", "Survey more surveyed.")
         self._chances = sizes * (sizes > 1) / sizes[sizes > 1].sum()
-        self.scaling = _scaling(*self.samples(held_out=False))
+        self.scaling = _scaling(self.samples(held_out=False))
         self.arrays = {name: torch.tensor(array, dtype=torch.float32) for name, array in self.scaling.items()}
         self.descriptor_size = max(0 if each.descriptors is None else each.descriptors.shape[1] for each in self.rounds)
 
-    def samples(self, *, held_out: bool) -> tuple[Floats, Floats]:
-        """The features and places of all rounds' points that are held out, or of those that are not."""
-        rows = np.hstack(self.held_out) == held_out
-        features, xy_m = zip(*((each.features, each.xy_m) for each in self.rounds), strict=True)
-        return np.vstack(features)[rows], np.vstack(xy_m)[rows]
+    def samples(self, *, held_out: bool) -> Samples:
+        """All rounds' points that are held out, or of those that are not."""
+        return self._samples[np.hstack(self.held_out) == held_out]
 
     def sample(self, rng: np.random.Generator) -> Task:
         """A training task."""
         index = rng.choice(len(self.rounds), p=self._chances)
-        points, rows = self.rounds[index], np.flatnonzero(~self.held_out[index])
+        surveyed, rows = self.rounds[index], np.flatnonzero(~self.held_out[index])
         size = min(SUPPORT_POINTS, len(rows) // 2)
-        support, query = draw_points(points.xy_m[rows], self.protocol, size, self.queries, rng)
-        return points.task(self.arrays, rows[support], rows[query])
+        support, query = draw_points(surveyed.samples.xy_m[rows], self.protocol, size, self.queries, rng)
+        return task_of(surveyed, self.arrays, rows[support], rows[query])
 
     def validation(self, count: int, rng: np.random.Generator) -> list[Task]:
         """Tasks whose queries are held out, from each round in turn."""
         rounds = [each for each in zip(self.rounds, self.held_out, strict=True) if each[1].any()]
         tasks = []
-        for points, held_out in (rounds[index % len(rounds)] for index in range(count)):
+        for surveyed, held_out in (rounds[index % len(rounds)] for index in range(count)):
             size = min(SUPPORT_POINTS, len(held_out) // 2)
-            rows = draw_points(points.xy_m, self.protocol, size, self.queries, rng, held_out)
-            tasks.append(points.task(self.arrays, *rows))
+            rows = draw_points(surveyed.samples.xy_m, self.protocol, size, self.queries, rng, held_out)
+            tasks.append(task_of(surveyed, self.arrays, *rows))
         return tasks
 
 
-def _scaling(features: Floats, xy_m: Floats) -> dict[str, Array]:
+def _scaling(samples: Samples) -> dict[str, Array]:
     """Inputs of zero mean and unit variance by receiver. More inputs than the paper's share the length of its 768."""
+    features, xy_m = samples.features, samples.xy_m
     heard = np.maximum(np.isfinite(features[..., :1]).sum(axis=0), 1)
     mean = np.nansum(features, axis=0, dtype=np.float64) / heard
     deviation = np.sqrt(np.nansum((features - mean) ** 2, axis=0).mean(axis=1, keepdims=True) / heard)

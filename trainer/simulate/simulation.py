@@ -1,5 +1,6 @@
 """A scene with its receivers switched on: the object that scenarios are scripted with."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from edge.radio import Channel
 from edge.site import Site
 from trainer.simulate.propagation import Tracer, frequency_response
 from trainer.simulate.radio import Radio, antenna_offsets_m, tone_offsets_hz
-from trainer.simulate.scene import MATERIALS, Scene
+from trainer.simulate.scene import MATERIALS, Mount, Scene, Xy
 from trainer.simulate.traffic import DEVICE_HEIGHT_M, DEVICE_MAC, Transmitter, send, still
 from trainer.waves import wavelength_m
 
@@ -59,10 +60,7 @@ class Simulation:
         self._rng = np.random.default_rng([seed, 1])
         kinds = ("router", "pi") if radio == "mixed" else (radio,)
         self._kinds = {name: kinds[number % len(kinds)] for number, name in enumerate(scene.mounts)}
-        self._antennas_m = {
-            name: antenna_offsets_m(self._kinds[name], mount.heading_rad, antenna_spacing_m)
-            for name, mount in scene.mounts.items()
-        }
+        self._antenna_spacing_m = antenna_spacing_m
         self._tracers: dict[tuple[str, int], Tracer] = {}
         self.radios: dict[str, Radio] = {}
         for name in scene.mounts:
@@ -95,8 +93,16 @@ class Simulation:
 
     def replace(self, receiver: str) -> None:
         """Put another unit in a receiver's place, with other gains, filters and phases."""
-        antennas = len(self._antennas_m[receiver])
+        antennas = len(self._antennas_m(receiver))
         self.radios[receiver] = Radio(self._kinds[receiver], antennas, self.channel, self._rng.spawn(1)[0])
+
+    def remount(self, receiver: str, *, shift_m: Xy = (0, 0), turn_rad: float = 0.0) -> None:
+        """Move a receiver, or turn it anticlockwise, while it stays switched on."""
+        mount = self.scene.mounts[receiver]
+        x, y, z = mount.position_m
+        mount = Mount((x + shift_m[0], y + shift_m[1], z), mount.heading_rad + turn_rad)
+        self.scene = dataclasses.replace(self.scene, mounts=self.scene.mounts | {receiver: mount})
+        self._tracers.clear()
 
     def transmit(self, devices: Sequence[Transmitter], duration_s: float) -> dict[str, Packets]:
         """What each receiver that is not silent reports in the next `duration_s`. Paths start now."""
@@ -125,13 +131,18 @@ class Simulation:
             if name not in self.silent:
                 yield name, radio.report(traffic, self._response(name, poses)[pose_of_frame.ravel()], self.epoch_s)
 
+    def _antennas_m(self, receiver: str) -> Floats:
+        return antenna_offsets_m(
+            self._kinds[receiver], self.scene.mounts[receiver].heading_rad, self._antenna_spacing_m
+        )
+
     def _response(self, receiver: str, poses: Floats) -> Complexes:
         """The clean channels (poses, antennas, tones) to a receiver."""
         key = receiver, self.layout
         if key not in self._tracers:
             position_m = self.scene.mounts[receiver].position_m
             self._tracers[key] = Tracer(self.scene.boxes(self.layout), position_m, wavelength_m(self.channel))
-        antennas_m, offsets_hz = self._antennas_m[receiver], tone_offsets_hz(self.channel)
+        antennas_m, offsets_hz = self._antennas_m(receiver), tone_offsets_hz(self.channel)
         response = np.empty((len(poses), len(antennas_m), len(offsets_hz)), np.complex64)
         for start in range(0, len(poses), POSES_AT_ONCE):
             rows = slice(start, start + POSES_AT_ONCE)

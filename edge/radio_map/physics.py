@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats
+from edge.arrays import Complexes, Floats, distances_m
 from edge.fingerprint.extractor import ANTENNAS
+from edge.radio_map.gaussian_process import Space
 from edge.site import Site
-from trainer.cells import distances_m
-from trainer.default.gaussian_process import Space
 
 _HEIGHT_APART_M = 0.5  # between a device and a receiver, roughly
 _WIDEST_ARRAY_M = 0.22

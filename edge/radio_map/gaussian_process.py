@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Floats, Ints
-from trainer.cells import distances_m
+from edge.arrays import Floats, Ints, distances_m
 
 # Turns places (n, 2) into the coordinates (n, d) in which a kernel's length is 1.
 Space = Callable[[Floats], Floats]

@@ -1,18 +1,18 @@
 """Fits the radio map: what each receiver is expected to hear from each cell, and how surely."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.arrays import Array, Bools, Floats, Ints
+from edge.arrays import Array, Bools, Floats, Ints, distances_m
 from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL, LEVELS, SHARES, WINDOWS
 from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.products import PRODUCTS, pack, unpack
-from trainer.cells import distances_m
-from trainer.default.gaussian_process import Regression, Space
-from trainer.default.physics import candidate_positions, fit_plane_waves, flat_space, path_losses_db, polar_space
-from trainer.parallel import in_parallel
+from edge.fingerprint.samples import Samples
+from edge.radio_map.arrays import RadioMap
+from edge.radio_map.gaussian_process import Regression, Space
+from edge.radio_map.physics import candidate_positions, fit_plane_waves, flat_space, path_losses_db, polar_space
 
 LEAST_SAMPLES = 3
 # An exact fit is cubic in its samples, so a large floor is fitted tile by tile, each from the samples nearest to it.
@@ -34,18 +34,6 @@ _LEAST_EIGENVALUE = 0.03
 
 
 @dataclass(frozen=True)
-class Samples:
-    """Aligned fingerprints in one view: `xy_m` (n, 2), `rounds` (n,) and `features` (n, receivers, size)."""
-
-    xy_m: Floats
-    rounds: Ints
-    features: Floats
-
-    def take(self, rows: Ints | Bools) -> "Samples":
-        return Samples(self.xy_m[rows], self.rounds[rows], self.features[rows])
-
-
-@dataclass(frozen=True)
 class Radio:
     """What is known of a receiver beforehand: its antennas (4,) and perhaps its position."""
 
@@ -54,23 +42,20 @@ class Radio:
     wavelength_m: float
 
 
-def fit_map(samples: Samples, radios: list[Radio], cells_m: Floats) -> dict[str, Array]:
-    """The arrays of `MapHead` that describe the map, at these cells (cells, 2)."""
-    last_round = int(samples.rounds.max())
+def fit_map(
+    samples: Samples, radios: list[Radio], cells_m: Floats, run_all: Callable[..., Iterable[RadioMap[Array]]] = map
+) -> RadioMap[Array]:
+    """The map of one view's aligned samples, at these cells (cells, 2). `run_all` may be a parallel `map`."""
 
-    def fit_one(index: int) -> dict[str, Floats]:
+    def fit_one(index: int) -> RadioMap[Array]:
         own = replace(samples, features=samples.features[:, index].copy())
-        return _fit_receiver(own, radios[index], cells_m, last_round)
+        return _fit_receiver(own, radios[index], cells_m, int(samples.session.max()))
 
-    fitted = in_parallel(fit_one, range(len(radios)))
-    antennas = np.array([radio.cores.sum() for radio in radios])
-    return {name: np.stack([each[name] for each in fitted]) for name in fitted[0]} | {
-        "antennas": (antennas * (antennas > 1)).astype(np.float32),
-        "has_rssi": (np.isfinite(samples.features[..., -1]).sum(axis=0) >= LEAST_SAMPLES).astype(np.float32),
-    }
+    by_field = zip(*run_all(fit_one, range(len(radios))), strict=True)
+    return RadioMap(*(np.array(rows, np.float32, order="C") for rows in by_field))
 
 
-def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, last_round: int) -> dict[str, Floats]:
+def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, last_round: int) -> RadioMap[Array]:
     """One receiver's row of each array. Its samples' levels are mixed in place."""
     products = np.zeros((len(cells_m), WINDOWS, PRODUCTS), np.float32)
     mean, variance = np.zeros((len(cells_m), LEVELS)), np.ones((len(cells_m), LEVELS))
@@ -78,37 +63,32 @@ def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, last_round: int) 
     levels += np.nan_to_num(levels) @ (mix - np.eye(LEVELS))
     for cells in _tiles(cells_m, np.arange(len(cells_m)), own.xy_m):
         at_m = cells_m[cells]
-        shapes = _nearest(own.take(np.isfinite(own.features[:, :-1].sum(axis=1))), at_m)
-        powers = _nearest(own.take(np.isfinite(own.features[:, -1])), at_m)
+        shapes = _nearest(own[np.isfinite(own.features[:, :-1].sum(axis=1))], at_m)
+        powers = _nearest(own[np.isfinite(own.features[:, -1])], at_m)
         regression = None
         if len(shapes.xy_m) >= LEAST_SAMPLES:
-            regression = Regression(shapes.xy_m, shapes.rounds, _spaces(radio), last_round)
+            regression = Regression(shapes.xy_m, shapes.session, _spaces(radio), last_round)
             mean[cells, :SHARES], variance[cells, :SHARES] = _fit_shares(regression, shapes, at_m)
             if radio.cores.sum() > 1:
                 products[cells] = _fit_products(regression, shapes, radio, at_m)
         if len(powers.xy_m) >= LEAST_SAMPLES:
             if regression is None or not np.array_equal(powers.xy_m, shapes.xy_m):
-                regression = Regression(powers.xy_m, powers.rounds, _spaces(radio), last_round)
+                regression = Regression(powers.xy_m, powers.session, _spaces(radio), last_round)
             mean[cells, -1], variance[cells, -1] = _fit_power(regression, powers, radio, at_m)
     whitening, log_norm = _angular_law(products, radio.cores)
-    by_cell = {f"whitening{window}": whitening[:, window] for window in range(WINDOWS)} | {
-        "log_norm": log_norm,
-        "expected": products[:, 0],
-        "level_mean": mean,
-        "level_spread": np.sqrt(variance + _LEAST_SPREAD_DB**2),
-    }
-    arrays = {name: array.T for name, array in by_cell.items()} | {"level_mix": mix}
-    return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
+    by_cell = *whitening.swapaxes(0, 1), log_norm, products[:, 0], mean, np.sqrt(variance + _LEAST_SPREAD_DB**2)
+    antennas, has_rssi = radio.cores.sum(), np.isfinite(own.features[:, -1]).sum() >= LEAST_SAMPLES
+    return RadioMap._make([*(array.T for array in by_cell), mix, antennas * (antennas > 1), has_rssi])
 
 
 def _level_mix(samples: Samples) -> Floats:
     """(LEVELS, LEVELS): takes from each level what the earlier ones in _LEVEL_ORDER predict of its fluctuation."""
-    heard = samples.take(np.isfinite(samples.features[:, DIRECTIONS]))
+    heard = samples[np.isfinite(samples.features[:, DIRECTIONS])]
     mix = np.eye(LEVELS)
     if len(heard.xy_m) < LEAST_SAMPLES:
         return mix
     rows = np.arange(0, len(heard.xy_m), len(heard.xy_m) // MOST_SAMPLES + 1)
-    apart_m = distances_m(heard.xy_m[rows], heard.xy_m) + 1e3 * (heard.rounds[rows, None] != heard.rounds)
+    apart_m = distances_m(heard.xy_m[rows], heard.xy_m) + 1e3 * (heard.session[rows, None] != heard.session)
     levels = heard.features[:, DIRECTIONS:]
     steps = np.nan_to_num(levels[rows, None] - levels[np.argsort(apart_m, axis=1)[:, 1:4]]).reshape(-1, LEVELS)
     covariance = steps.T @ steps / len(steps)
@@ -142,7 +122,7 @@ def _nearest(samples: Samples, at_m: Floats) -> Samples:
     if len(samples.xy_m) <= MOST_SAMPLES:
         return samples
     to_tile_m = distances_m(samples.xy_m, at_m[:: len(at_m) // 500 + 1]).min(axis=1)
-    return samples.take(np.sort(np.argsort(to_tile_m)[: MOST_SAMPLES * 3 // 4]))
+    return samples[np.sort(np.argsort(to_tile_m)[: MOST_SAMPLES * 3 // 4])]
 
 
 def _fit_shares(regression: Regression, samples: Samples, at_m: Floats) -> tuple[Floats, Floats]:

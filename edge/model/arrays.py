@@ -1,0 +1,79 @@
+"""A model's arrays. Only this module and the networks know the names that they are stored under."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edge.arrays import Array, Floats
+from edge.radio_map.arrays import RadioMap
+
+
+@dataclass(frozen=True)
+class ViewArrays:
+    """
+    Attributes:
+        initial: (parameters,) before any offset or step.
+        step_size: of the inner step. It broadcasts to the parameters.
+        network: the network's own, which adaptation leaves alone.
+        offsets: (bank, parameters). Export makes them.
+    """
+
+    initial: Floats
+    step_size: Floats
+    network: Mapping[str, Array]
+    offsets: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    @property
+    def radio_map(self) -> RadioMap[Array] | None:
+        """None if the network has none."""
+        return RadioMap.among(self.network) if self.network.keys() & RadioMap._fields else None
+
+
+@dataclass(frozen=True)
+class ModelArrays:
+    """
+    Attributes:
+        cells_m, log_prior: (cells, 2) and (cells,).
+        anchor_signatures: (receivers, anchors, size), NaN where not heard.
+        feature_change: (views, size) how much each feature differs between neighbouring survey points.
+        basis: (receivers, functions, cells) what a radio map's corrections are made of.
+    """
+
+    cells_m: Floats
+    log_prior: Floats
+    anchor_signatures: Floats
+    feature_change: Floats
+    views: tuple[ViewArrays, ...] = ()
+    basis: Floats | None = None
+
+    def inputs(self, view: int) -> dict[str, Array]:
+        """What the graphs of one view are fed."""
+        return _named(self) | _named(self.views[view]) | _as_stored(self.views[view].network)
+
+    def stored(self) -> dict[str, Array]:
+        """By their names in a file, where a view's own start with its number and a slash."""
+        stored = _named(self)
+        for view, own in enumerate(self.views):
+            stored |= {f"{view}/{name}": array for name, array in (_named(own) | _as_stored(own.network)).items()}
+        return stored
+
+    @staticmethod
+    def from_stored(stored: Mapping[str, Array], views: int) -> "ModelArrays":
+        """Raises LookupError or TypeError if one is missing."""
+
+        def view_arrays(view: int) -> ViewArrays:
+            own = {name.partition("/")[2]: array for name, array in stored.items() if name.startswith(f"{view}/")}
+            named = {name: own.pop(name) for name in ("initial", "step_size", "offsets") if name in own}
+            return ViewArrays(**named, network=own)
+
+        shared = {name: array for name, array in stored.items() if "/" not in name}
+        return ModelArrays(**shared, views=tuple(map(view_arrays, range(views))))
+
+
+def _named(arrays: ModelArrays | ViewArrays) -> dict[str, Array]:
+    return _as_stored({name: array for name, array in vars(arrays).items() if isinstance(array, np.ndarray)})
+
+
+def _as_stored(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
