@@ -52,7 +52,7 @@ def test_the_network_and_its_step_are_those_of_plain_torch_layers():
 def test_the_meta_gradient_is_of_second_order(tasks):
     learner = CoordinateLearner(tasks, recipe_settings("paper", offsets="none", inner_rate=0.05)).double()
     task = tasks.sample(np.random.default_rng(0))
-    for tensor in (*vars(task.support).values(), *vars(task.query).values()):
+    for tensor in (*task.support, *task.query):
         tensor.data = tensor.double()
     adapted = learner.descend(learner.theta, task, 5)
     gradient, first_order = torch.autograd.grad(learner.query_loss(adapted, task), (learner.theta, adapted))
