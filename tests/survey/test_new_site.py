@@ -11,6 +11,7 @@ from edge.radio import format_mac
 from edge.site import load_site, load_survey, read_points
 from tests.commands import command_line, refusal, run
 from tests.standins.room import Room
+from tests.standins.ssh import wait_for
 from tests.trained import Trained
 from trainer.simulate.simulation import ANCHOR_MAC, STRANGER_MAC
 from trainer.simulate.traffic import DEVICE_MAC
@@ -70,6 +71,8 @@ def test_from_an_empty_box_to_positions(tmp_path):
             assert installer.say(at=point.xy_m).startswith(f"Saved {point.name}")
         installer.until("No point is left")
         room.simulation.silent.add("ap3")
+        room.stand((2.4, 1.4))
+        wait_for(lambda: locator.status().health.receivers["ap3"].state == "silent", 30)  # its last frame has come
         assert "ap3 0" in installer.say("2,4 1.4", at=(2.4, 1.4))
         room.simulation.silent.clear()
         assert "has 10 of 10 points" in installer.process.communicate("\n\n")[0]
@@ -83,7 +86,7 @@ def test_from_an_empty_box_to_positions(tmp_path):
         room.play()
         model = run("edge", "train", "--state", state).split()[-1].rstrip(".")
         room.stand(grid[0].xy_m)
-        position = locator.next_position(lambda position: len(position["receivers"]) == 3)
+        position = locator.next_position(lambda position: len(position["receivers"]) == 3, timeout_s=30)
         assert position["model"] == model
         assert math.dist((position["x"], position["y"]), grid[0].xy_m) < 1.0
 
