@@ -1,5 +1,6 @@
 """The one error that a user is meant to read, and how it is passed on from a child command."""
 
+import io
 import json
 import os
 import sys
@@ -33,22 +34,19 @@ def report(error: UserError) -> None:
         print(f"error: {error}", file=sys.stderr)
 
 
-class ChildError:
+class ChildError(io.FileIO):
     """Takes the error of one of our commands, started with `options`, as data. It needs no room on a disk."""
 
     def __init__(self) -> None:
-        self._file = os.fdopen(descriptor := os.memfd_create("error"), "rb")
+        super().__init__(descriptor := os.memfd_create("error"))
         environment = os.environ | {_DESCRIPTOR_VARIABLE: str(descriptor)}
         self.options: dict[str, Any] = {"env": environment, "pass_fds": [descriptor]}
 
     def check(self, command: str, exit_code: int | None) -> None:
         """Raise it, unless the command has ended well."""
         if exit_code:
-            self._file.seek(0)
-            if reported := self._file.read():
+            self.seek(0)
+            if reported := self.read():
                 raise UserError(command, *json.loads(reported))
             fix = "Check the free memory and disk space, and run it in a terminal."
             raise UserError(command, f"it ended with code {exit_code}", fix)
-
-    def close(self) -> None:
-        self._file.close()

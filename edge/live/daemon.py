@@ -83,8 +83,7 @@ class Daemon:
             notify("READY=1")
             self._web.start()
             for events in self._source.steps(self._locator):
-                if events:
-                    self._deliver(events)
+                self._deliver(events)
                 if (now_s := time.monotonic()) >= housekeep_at_s:
                     housekeep_at_s = now_s + _HOUSEKEEPING_S
                     self._housekeep(now_s)

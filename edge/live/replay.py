@@ -49,8 +49,8 @@ class Replay:
             log.info("Mean error %.2f m over %d positions%s.", sum_m / count, count, whose)
 
     def _score(self) -> None:
-        if (truth := self._truth) is not None:
-            for position, error_m in zip(self._unscored, errors_m(self._unscored, truth).tolist(), strict=True):
+        if self._truth is not None:
+            for position, error_m in zip(self._unscored, errors_m(self._unscored, self._truth).tolist(), strict=True):
                 count, sum_m = self._scores.get(position.device, (0, 0.0))
                 self._scores[position.device] = count + 1, sum_m + error_m
         self._unscored = []

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 from edge.errors import ChildError, UserError
@@ -38,5 +37,5 @@ def _run(*arguments: object) -> None:
     # Positions come first.
     line = ["nice", str(_trainer()), *map(str, arguments)]
     output = sys.stderr if arguments[0] == "train" else subprocess.DEVNULL
-    with closing(ChildError()) as error:
+    with ChildError() as error:
         error.check(f"trainer {arguments[0]}", subprocess.call(line, stdout=output, **error.options))

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.errors import UserError
-from edge.site import Recording, Site
+from edge.site import Recording
 from edge.tracking.events import Event, Position
 from edge.tracking.locator import Locator
 
@@ -26,7 +26,8 @@ class Playback:
 
     def play(self, locator: Locator) -> Iterator[list[Event]]:
         """The events of each step of one pass, and none after each short wait."""
-        started_s, first_s, located = time.monotonic(), None, bool(self._shift_s)
+        started_s, first_s, recorded_s = time.monotonic(), None, 0.0
+        located = self._shift_s > 0  # in an earlier pass
         for recorded_s, frames in self._recording.ticks(TICK_S, locator.site.macs):
             first_s = recorded_s if first_s is None else first_s
             while self._speed and (wait_s := started_s + (recorded_s - first_s) / self._speed - time.monotonic()) > 0:
@@ -36,17 +37,12 @@ class Playback:
                 frames = {name: replace(each, time_s=each.time_s + self._shift_s) for name, each in frames.items()}
             yield (events := locator.step(recorded_s + self._shift_s, frames))
             located = located or _has_position(events)
-        if first_s is None:
-            raise self._nothing_heard(locator.site)
         yield (events := locator.step(recorded_s + self._shift_s + _LAST_STEP_S, {}))
-        if not (located or _has_position(events)):
-            raise self._nothing_heard(locator.site)
+        if first_s is None or not (located or _has_position(events)):
+            devices = ", ".join(locator.site.devices) or "none is enrolled"
+            fix = "`edge inspect` lists a capture's transmitters. Correct the device's `mac` in the state's site.toml."
+            raise UserError(self._recording.folder, f"no receiver heard any of the site's devices ({devices})", fix)
         self._shift_s += recorded_s + _LAST_STEP_S + TICK_S - first_s
-
-    def _nothing_heard(self, site: Site) -> UserError:
-        cause = f"no receiver heard any of the site's devices ({', '.join(site.devices) or 'none is enrolled'})"
-        fix = "`edge inspect` lists a capture's transmitters. Correct the device's `mac` in the state's site.toml."
-        return UserError(self._recording.folder, cause, fix)
 
 
 def _has_position(events: Iterable[Event]) -> bool:

@@ -95,7 +95,7 @@ class Jobs:
 
 async def _run(job: Job, *arguments: str) -> None:
     try:
-        with contextlib.closing(ChildError()) as child_error:
+        with ChildError() as child_error:
             printed = await _command(job, child_error, *arguments)
         job.state, job.result = "done", json.loads(printed) if job.kind == "adapt" else printed.strip()
     except (UserError, OSError) as error:

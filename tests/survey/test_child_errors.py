@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
@@ -35,5 +34,5 @@ def test_training_tells_the_trainer_s_error_and_passes_its_log_on(tmp_path, monk
 
 
 def test_a_child_that_is_killed_is_told_by_its_code():
-    with closing(ChildError()) as error, pytest.raises(UserError, match="ended with code -9"):
+    with ChildError() as error, pytest.raises(UserError, match="ended with code -9"):
         error.check("sh", subprocess.call(["sh", "-c", "kill -9 $$"], **error.options))
