@@ -1,5 +1,6 @@
 """Writes that leave the old file or the new one, whenever the power fails."""
 
+import contextlib
 import ctypes
 import os
 import shutil
@@ -9,11 +10,19 @@ from pathlib import Path
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path` with `content`. Writers of one path must take turns, as they share the temporary name."""
+def write_atomically(path: Path, content: bytes, *, secret: bool = False) -> None:
+    """Replace the content of `path`, or of the file that it links to. Its mode and owner stay.
+
+    Writers of one path must take turns, as they share the temporary name. A new `secret` is for its owner alone.
+    """
+    path = path.resolve() if path.is_symlink() else path
     partial = path.with_name(f".{path.name}.partial")
     try:
+        partial.unlink(missing_ok=True)
+        partial.touch(0o600 if secret else 0o666)
         with partial.open("wb") as file:
+            if path.exists():
+                _copy_permissions(path, partial)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -22,6 +31,13 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from error
     sync_folder(path.parent)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    shutil.copymode(old, new)
+    with contextlib.suppress(PermissionError):  # only root may give a file away
+        os.chown(new, -1, old.stat().st_gid)
+        os.chown(new, old.stat().st_uid, -1)
 
 
 def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -1,16 +1,20 @@
 """On the box: take the workstation's site.toml, without undoing what was enrolled or drawn here."""
 
-from collections.abc import MutableMapping
-from typing import Any
+from collections.abc import Collection
+from pathlib import Path
 
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
 from edge.settings import parse_settings
 from edge.site import Site, edit_site, load_site
+from edge.survey.enrol import written_key
+from edge.toml_edit import Table
 
-# The playbook arms the radios by these, so the box must agree with it. Every other key is the box's once seeded.
+# The playbook arms the radios by these, so the box must agree with it.
 WIRING = ("channel", "receivers")
+# The page and the commands edit these on the box, from where they are fetched.
+BOX_KEYS = ("devices", "anchors", "zones", "outline_m")
 
 
 def seed_site(state: State, text: str) -> bool:
@@ -25,14 +29,23 @@ def seed_site(state: State, text: str) -> bool:
         keys = {key for key in WIRING if getattr(own, key) != getattr(wanted, key)}
         if keys and state.history():
             _check_model_still_fits(state, wanted)
-
-        def rewire(document: MutableMapping[str, Any]) -> None:
-            for key, value in wanted.model_dump(mode="json", exclude_defaults=True, include=keys).items():
-                document[next(written for written in document if written.strip().lower() == key)] = value
-
         if keys:
-            edit_site(state.site_file, rewire)
+            copy_keys(wanted, state.site_file, keys)
         return bool(keys)
+
+
+def copy_keys(source: Site, target: Path, keys: Collection[str]) -> None:
+    """Give these keys of the site.toml at `target` the values that they have in `source`."""
+    values = source.model_dump(mode="json", exclude_defaults=True)
+
+    def change(document: Table) -> None:
+        for key in keys:
+            if key in values:
+                document[written_key(document, key)] = values[key]
+            else:
+                document.pop(written_key(document, key))
+
+    edit_site(target, change)
 
 
 def _check_model_still_fits(state: State, wanted: Site) -> None:

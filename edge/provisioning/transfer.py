@@ -11,8 +11,8 @@ from typing import BinaryIO
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
-from edge.provisioning.seed import check_same_name
-from edge.site import load_site
+from edge.provisioning.seed import BOX_KEYS, check_same_name, copy_keys
+from edge.site import Site, load_site
 from edge.site.settings import SITE_FILE
 
 _STAMP = ".fetched"
@@ -59,12 +59,19 @@ def unpack(archive: Path, site_dir: Path) -> list[str]:
                 if (target := site_dir / name / part.name).is_dir():
                     shutil.rmtree(target)
                 part.replace(target)
-        before, after = (site_dir / SITE_FILE).read_bytes(), (arrived / SITE_FILE).read_bytes()
-    if before == after:
-        return list(surveys)
-    write_atomically(site_dir / f"{SITE_FILE}.before-fetch", before)
-    write_atomically(site_dir / SITE_FILE, after)
-    return [*surveys, SITE_FILE]
+        return [*surveys, *_take_box_keys(load_site(arrived), site_dir)]
+
+
+def _take_box_keys(on_box: Site, site_dir: Path) -> list[str]:
+    """Take over what is enrolled and drawn on the box. Whatever else the workstation's site.toml says, it keeps."""
+    here = load_site(site_dir)
+    open_keys = on_box.model_fields_set - here.model_fields_set
+    keys = [key for key in Site.model_fields if key in {*BOX_KEYS, *open_keys}]
+    if not (changed := [key for key in keys if getattr(on_box, key) != getattr(here, key)]):
+        return []
+    write_atomically(site_dir / f"{SITE_FILE}.before-fetch", (site_dir / SITE_FILE).read_bytes())
+    copy_keys(on_box, site_dir, changed)
+    return [f"{SITE_FILE} ({', '.join(changed)})"]
 
 
 def _check_same_survey(new: Path, old: Path) -> None:

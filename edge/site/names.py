@@ -45,9 +45,14 @@ def topic_name(name: str) -> str:
     return re.sub(r"[^a-z0-9_-]+", "-", spelt.lower()).strip("-") or "-"
 
 
+def spelling_key(name: str) -> str:
+    """Equal for the spellings of one name: any case, and accents as macOS stores them."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def match_key(name: str) -> str:
-    """Equal for the spellings of one name: any case, accents as macOS stores them, 007 as a spreadsheet's 7."""
-    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """As `spelling_key`, for names that may have been through a spreadsheet, which makes 7 of 007."""
+    key = spelling_key(name)
     return key.lstrip("0") or "0" if key.isdecimal() else key
 
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import tomllib
 from collections.abc import Callable, MutableMapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,11 +23,11 @@ from edge.radio import Channel, format_mac, parse_mac
 from edge.settings import Settings, parse_settings, read_settings
 from edge.site.limits import MAX_AREA_M2, MAX_DEVICES, MAX_RECEIVERS, check_height, check_metres
 from edge.site.names import check_distinct, clean_name, match_key, published_name, topic_name
-from edge.text import read_text
 
 SITE_FILE = "site.toml"
 # An outline also holds the strip along the walls, which no survey reaches.
 _OUTLINE_MARGIN = 1.25
+_NOBODY_S_ADDRESSES = (0, (1 << 48) - 1)  # unset, and broadcast
 
 Corners = tuple[tuple[float, float], ...]
 
@@ -154,11 +155,13 @@ class Site(Settings):
         return tables
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _consistent(self, info: ValidationInfo) -> Self:
         check_metres(self.landmarks_m)
         owners: dict[int, str] = {}
         named = [(f"devices.{name}", device.mac) for name, device in self.devices.items()]
         for name, mac in named + [(f"anchors.{name}", anchor.mac) for name, anchor in self.anchors.items()]:
+            if mac in _NOBODY_S_ADDRESSES and (info.context or {}).get("typed"):
+                raise ValueError(f"`{name}` has {format_mac(mac)}, which is no transmitter's own address")
             if owners.setdefault(mac, name) != name:
                 raise ValueError(f"`{owners[mac]}` and `{name}` have the same address, {format_mac(mac)}")
         return self
@@ -177,22 +180,21 @@ def site_toml(site: Site) -> str:
 
 
 def edit_site(path: Path | str, change: Callable[[MutableMapping[str, Any]], object]) -> Site:
-    """Let `change` edit the file's TOML document in place, and save it with its comments if it is still valid.
+    """Let `change` edit the file's tables in place, and save them if they are still valid. All other lines stay.
 
     Editors of one file must take turns, as under the state's lock. To enrol a device:
 
         edit_site(path, lambda document: document.setdefault("devices", {}).update(tag={"mac": "02:00:00:00:00:07"}))
     """
-    import tomlkit
+    from edge.toml_edit import edited_toml  # tomlkit is slow to import
 
-    file = _site_file(Path(path))
-    before = read_text(file)
-    parse_settings(before, Site, file)
-    document = tomlkit.parse(before)
-    change(document)
-    after = tomlkit.dumps(document)
+    load_site(file := _site_file(Path(path)))
+    # A comment in another encoding keeps its bytes.
+    before = file.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    change(document := tomllib.loads(before))
+    after = edited_toml(before, document)
     site = parse_settings(after, Site, f"{file} as changed")
-    write_atomically(file, after.encode())
+    write_atomically(file, after.encode(errors="surrogateescape"))
     return site
 
 

@@ -1,15 +1,12 @@
 """Adds transmitters to a box's site.toml and removes them. The daemons follow, and no model needs retraining."""
 
-from collections.abc import MutableMapping
-from typing import Any
-
 from edge.errors import UserError
 from edge.model.state import State
 from edge.radio import format_mac
 from edge.site import Site, edit_site
-from edge.site.names import match_key
-
-Table = MutableMapping[str, Any]
+from edge.site.addresses import as_address
+from edge.site.names import spelling_key
+from edge.toml_edit import Table
 
 
 def enrol(state: State, name: str, mac: int, *, anchor: bool = False, ip: str | None = None) -> Site:
@@ -18,9 +15,12 @@ def enrol(state: State, name: str, mac: int, *, anchor: bool = False, ip: str | 
     def change(document: Table) -> None:
         tables = subtable(document, "anchors" if anchor else "devices")
         entry = subtable(tables, name)
-        entry[written_key(entry, "mac")] = format_mac(mac)
+        mac_key, ip_key = written_key(entry, "mac"), written_key(entry, "ip")
+        if as_address(entry.get(mac_key, "")) != mac:
+            entry[mac_key] = format_mac(mac)
+            entry.pop(ip_key, None)  # the network gave that to the old address
         if ip:
-            entry[written_key(entry, "ip")] = ip
+            entry[ip_key] = ip
 
     with state.lock():
         return edit_site(state.site_file, change)
@@ -40,8 +40,8 @@ def unenrol(state: State, name: str, *, anchor: bool = False) -> Site:
 
 
 def written_key(table: Table, name: str) -> str:
-    """The name as the file spells it."""
-    return next((key for key in table if match_key(key) == match_key(name)), name)
+    """The name as the file spells it, in whatever case."""
+    return next((key for key in table if spelling_key(key) == spelling_key(name)), name)
 
 
 def subtable(table: Table, name: str) -> Table:

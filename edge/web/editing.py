@@ -16,7 +16,8 @@ from edge.site import edit_site
 from edge.site.addresses import parse_address
 from edge.site.settings import Corners, Label, Name
 from edge.survey import enrol, unenrol
-from edge.survey.enrol import Table, subtable, written_key
+from edge.survey.enrol import subtable, written_key
+from edge.toml_edit import Table
 from edge.view.handle import Live
 from edge.web.messages import answer, read
 

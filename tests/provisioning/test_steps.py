@@ -117,7 +117,7 @@ def test_deploying_the_active_bundle_again_keeps_its_adaptation(state, trained):
 def fetch(tmp_path):
     survey = {"survey.toml": "date = 2027-01-01", "points.csv": "p1", "captures/p1/hall.pcap": "one", ".lock": ""}
     write(tmp_path / "box/rounds/round1", survey)
-    write(tmp_path, {"box/site.toml": f"# enrolled\n{SITE}", "desk/site.toml": SITE})
+    write(tmp_path, {"box/site.toml": f'{SITE}[devices.phone]\nmac = "02:00:00:00:00:01"\n', "desk/site.toml": SITE})
 
     def fetch():
         with (tmp_path / "surveys.zip").open("wb") as archive:
@@ -129,7 +129,7 @@ def fetch(tmp_path):
 
 def test_a_fetch_brings_only_what_changed_and_keeps_a_scan(fetch, tmp_path):
     on_box, on_desk = tmp_path / "box/rounds/round1", tmp_path / "desk/rounds/round1"
-    assert fetch() == ["rounds/round1", "site.toml"]
+    assert fetch() == ["rounds/round1", "site.toml (devices)"]
     assert (tmp_path / "desk/site.toml.before-fetch").read_text() == SITE
     assert fetch() == []
 
@@ -137,6 +137,13 @@ def test_a_fetch_brings_only_what_changed_and_keeps_a_scan(fetch, tmp_path):
     (on_box / "captures/p1/hall.pcap").rename(on_box / "captures/p1/desk.pcap")
     assert fetch() == ["rounds/round1"]
     assert set(contents(on_desk)) == {".fetched", "survey.toml", "points.csv", "scan.ply", "captures/p1/desk.pcap"}
+
+
+def test_a_fetch_keeps_what_was_corrected_on_the_workstation(fetch, tmp_path):
+    corrected = f"device_height_m = 1.1\n{SITE}position_m = [1, 2]  # measured again\n"
+    write(tmp_path, {"desk/site.toml": f'{corrected}\n[anchors.removed]\nmac = "02:00:00:00:00:a0"\n'})
+    assert fetch()[-1] == "site.toml (devices, anchors)"
+    assert (tmp_path / "desk/site.toml").read_text() == f'{corrected}\n[devices.phone]\nmac = "02:00:00:00:00:01"\n'
 
 
 def test_a_fetch_never_overwrites_another_survey_of_the_same_name(fetch, tmp_path):
