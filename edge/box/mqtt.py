@@ -113,6 +113,8 @@ class MqttSettings(Settings):
         at_fault = self.ca_file
         try:
             context = ssl.create_default_context(cafile=self.ca_file)
+            # From Python 3.13 on this is set, and refuses an authority made as Mosquitto's manual says: no key usage.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             if at_fault := self.cert_file:
                 context.load_cert_chain(at_fault, self.key_file, password="")  # never ask at a terminal
         except OSError as error:

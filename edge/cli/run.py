@@ -15,7 +15,9 @@ def run(
     replay: Annotated[Path | None, typer.Option(help="A folder of <receiver>.pcap to play instead.")] = None,
     speed: Annotated[float, typer.Option(min=0, help="Of a replay; 0 is as fast as possible.")] = 1.0,
     loop: Annotated[bool, typer.Option("--loop", help="Play the replay over and over, until interrupted.")] = False,
-    broker: Annotated[str | None, typer.Option(help="mqtt://HOST[:PORT], instead of the one in edge.toml.")] = None,
+    broker: Annotated[
+        str | None, typer.Option(help="mqtt://HOST[:PORT], instead of edge.toml's. A replay uses no other.")
+    ] = None,
     web: Annotated[
         bool | None,
         typer.Option(help="Serve the page and the metrics.", show_default="as in edge.toml; no for a replay"),

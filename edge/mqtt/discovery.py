@@ -92,7 +92,7 @@ def _device_entities(topics: Topics, name: str) -> Entities:
             "name": label,
             "device_class": "distance",
             "unit_of_measurement": "m",
-            "enabled_by_default": key != "accuracy_m",
+            "enabled_by_default": False,  # or Home Assistant would record where everyone was
             "suggested_display_precision": 1,
             "state_topic": topics.device(name, "summary"),
             "value_template": f"{{{{ value_json.{key} }}}}",

@@ -10,9 +10,10 @@ from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
 from edge.mqtt import discovery
 from edge.mqtt.connection import MAX_BACKLOG, Connection
+from edge.mqtt.memory import Memory, Published
 from edge.mqtt.messages import Topics, health_json, position_json
 from edge.site.settings import Site
-from edge.tracking.events import Availability, Event, Health, Position, ZoneChange
+from edge.tracking.events import Event, Health, Position, ZoneChange
 
 # Long enough to hear a device that is transmitting, and for retained messages to arrive.
 _SETTLE_S = 2.0
@@ -30,6 +31,8 @@ class Publisher:
         lossless: for replays. Entering waits for the broker, `publish` waits for room, leaving waits for delivery,
             and each raises UserError instead of losing a message.
         offline_after_s: how long a device that the last run left online stays so without being heard.
+        memory: of earlier publishers. What it knows of a device counts before what the broker retains.
+        hearing: whether the box can hear devices at all. `set_hearing` changes it.
         clock: monotonic seconds.
     """
 
@@ -40,18 +43,26 @@ class Publisher:
         *,
         lossless: bool = False,
         offline_after_s: float = 300.0,
+        memory: Memory | None = None,
+        hearing: bool = True,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._settings, self._lossless, self.offline_after_s, self._clock = settings, lossless, offline_after_s, clock
+        self._memory, self._hearing = memory or Memory(), hearing
         self._lock = threading.RLock()  # against the connection's callbacks
         self._start(site)
 
     def _start(self, site: Site) -> None:
         self._site, self._topics = site, Topics(site.name)
         self._configs = self._configs_of(site)
-        self._states: dict[str, str] = {}  # retained payloads of devices, by topic
-        self._offline_at_s: dict[str, float] = {}  # of devices with no Availability event yet
-        self._old_zones: set[str] = set()  # devices whose retained zone is from an earlier run
+        known = self._memory.published.devices
+        self._states = {name: dict(known.get(name, {})) for name in site.devices}  # retained payloads, by leaf
+        for states in self._states.values():
+            if states.get("zone", "") not in ("", *site.zones):
+                states["zone"] = ""
+        self._left_over = self._memory.published.topics - self._retained().keys()
+        self._overwritten: dict[str, str] = {}  # the latest payloads that came on our retained topics
+        self._awaited_s = dict.fromkeys(site.devices, self._clock())  # since when, for devices with no event yet
         self._latest: dict[str, Position] = {}
         self._unsummarized: set[str] = set()
         self._summaries: dict[str, tuple[float, object]] = {}  # when each was last sent, and what mattered in it
@@ -105,39 +116,79 @@ class Publisher:
                 return  # a late event must not bring back a device that was just removed
             elif isinstance(event, Position):
                 self._connection.send(self._topics.device(event.device, "position"), position_json(event))
-                self._replace_old_zone(event.device, event.zone)
+                if self._awaited_s.pop(event.device, None) is not None and "zone" in self._states[event.device]:
+                    self._set_state(event.device, "zone", event.zone or "")
                 if self._settings.discovery:
                     self._latest[event.device] = event
                     self._summarize(event.device)
             elif isinstance(event, ZoneChange):
-                self._retain(event.device, "zone", event.zone or "")
+                self._set_state(event.device, "zone", event.zone or "")
             else:
-                self._set_availability(event)
+                self._awaited_s.pop(event.device, None)
+                self._set_state(event.device, "availability", "online" if event.online else "offline")
+
+    def set_hearing(self, hearing: bool) -> None:
+        """While the box is deaf, its status is `offline`, and silence says nothing about a device."""
+        with self._lock:
+            if hearing != self._hearing:
+                self._hearing = hearing
+                self._await_devices()
+                self._retain(self._topics.status, self._status())
 
     def update_site(self, site: Site) -> None:
         """Announce what is new in site.toml, and remove what is gone from the broker and from Home Assistant."""
-        renamed = Topics(site.name).root != self._topics.root
+        if Topics(site.name).root != self._topics.root:
+            self._connection.close(_STOP_TIMEOUT_S)  # a connection's will cannot be changed
+            self.remember()
+            self._start(site)
+            self.__enter__()
+            return
         with self._lock:
-            for device in [name for name in self._site.devices if renamed or name not in site.devices]:
+            before, old_zones = self._retained(), self._site.zones
+            self._site, self._configs = site, self._configs_of(site)
+            for device in self._states.keys() - site.devices.keys():
                 self._forget(device)
-            configs = {} if renamed else self._configs_of(site)
-            for topic in [*self._configs, *(topic for topic in configs if topic not in self._configs)]:
-                if configs.get(topic) != self._configs.get(topic):
-                    self._connection.send(topic, configs.get(topic, ""), retain=True)
-            if not renamed:
-                self._site, self._configs = site, configs
-                self._expect_devices()
-                return
-        self._connection.close(_STOP_TIMEOUT_S)  # a connection's will cannot be changed
-        self._start(site)
-        self.__enter__()
+            for device in site.devices.keys() - self._states.keys():
+                self._states[device], self._awaited_s[device] = {}, self._clock()
+            for states in self._states.values():
+                if (zone := states.get("zone", "")) in old_zones and zone not in site.zones:
+                    states["zone"] = next((new for new, same in site.zones.items() if same == old_zones[zone]), "")
+            after = self._retained()
+            for topic in before | after:
+                if after.get(topic) != before.get(topic):
+                    self._retain(topic, after.get(topic, ""))
+            self._repeat_at_s = self._clock() + _SETTLE_S  # once new entities listen
+
+    def remember(self) -> None:
+        """Bring the memory up to date."""
+        with self._lock:
+            topics = frozenset({*self._retained(), *self._left_over})
+            self._memory.published = Published(devices=self._states, topics=topics)
+
+    def withdraw(self) -> None:
+        """Before leaving this broker for good: it is not to go on telling where people were."""
+        with self._lock:
+            for topic in self._device_topics():
+                self._retain(topic, "")
+
+    def _status(self) -> str:
+        return "online" if self._hearing else "offline"
+
+    def _device_topics(self) -> dict[str, str]:
+        topic = self._topics.device
+        return {topic(name, leaf): value for name, states in self._states.items() for leaf, value in states.items()}
+
+    def _retained(self) -> dict[str, str]:
+        """All that the broker should retain. The status is last, as it vouches for the rest."""
+        return self._configs | self._device_topics() | {self._topics.status: self._status()}
 
     def _announce(self) -> None:
         """A broker that restarted may have forgotten everything."""
         with self._lock:
-            for topic, payload in (self._configs | self._states | {self._topics.status: "online"}).items():
-                self._connection.send(topic, payload, retain=True)
-            self._expect_devices()
+            for topic, payload in (dict.fromkeys(self._left_over, "") | self._retained()).items():
+                self._retain(topic, payload)
+            self._left_over = frozenset()
+            self._await_devices()
             prefix, root = self._settings.discovery_prefix, self._topics.root
             self._connection.subscribe(self._topics.status)
             if self._settings.discovery:
@@ -147,48 +198,58 @@ class Publisher:
                     self._connection.subscribe(topic)
                 self._connection.subscribe(discovery.config_topic(self._site, prefix, "+"))
 
-    def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
+    def _receive(self, topic: str, content: bytes, retained: bool) -> None:
+        payload = content.decode(errors="replace")
         with self._lock:
-            if topic == self._topics.status:
-                if payload == b"offline":  # the late will of an earlier run, or the end of a replay
-                    self._connection.send(topic, "online", retain=True)
-            elif topic == f"{self._settings.discovery_prefix}/status":
-                if payload == b"online" and not retained:
+            if topic == f"{self._settings.discovery_prefix}/status":
+                if payload == "online" and not retained:
                     for config_topic, config in self._configs.items():
-                        self._connection.send(config_topic, config, retain=True)
+                        self._retain(config_topic, config)
                     self._repeat_at_s = self._clock() + _SETTLE_S
-            elif retained and topic not in self._configs:
+            elif topic == self._topics.status and payload == "offline" and self._hearing:
+                self._retain(topic, "online")  # the late will of an earlier run, or the end of a replay
+            elif retained:
                 self._inherit(topic, payload)
+            else:
+                self._overwritten[topic] = payload
 
-    def _inherit(self, topic: str, payload: bytes) -> None:
-        """Clear what an earlier run left of things that are gone, and give a sleeping device its time."""
+    def _inherit(self, topic: str, payload: str) -> None:
+        """Take over what only the broker knows of a device, and clear what is left of things that are gone."""
         leaf = topic.rpartition("/")[2]
-        device = next((name for name in self._site.devices if self._topics.device(name, leaf) == topic), None)
-        if device is None:
-            self._connection.send(topic, "", retain=True)
-        elif (leaf, payload) == ("availability", b"online") and device in self._offline_at_s:
-            self._offline_at_s[device] = self._clock() + self.offline_after_s
-        elif leaf == "zone" and topic not in self._states:
-            self._old_zones.add(device)
+        device = next((name for name in self._awaited_s if self._topics.device(name, leaf) == topic), None)
+        if device and payload in (self._site.zones if leaf == "zone" else ("online", "offline")):
+            self._states[device].setdefault(leaf, payload)
+        self._mend({topic: payload})
 
-    def _replace_old_zone(self, device: str, zone: str | None) -> None:
-        if device in self._old_zones and self._topics.device(device, "zone") not in self._states:
-            self._retain(device, "zone", zone or "")
+    def _mend(self, found: dict[str, str]) -> None:
+        wanted = self._retained()
+        for topic, payload in found.items():
+            if payload != wanted.get(topic, ""):
+                self._retain(topic, wanted.get(topic, ""))
 
-    def _expect_devices(self) -> None:
-        """Start the wait for unheard devices, and have the summaries repeated once new entities listen."""
-        self._repeat_at_s = settled_s = self._clock() + _SETTLE_S
-        for device in self._site.devices:
-            if self._topics.device(device, "availability") not in self._states:
-                self._offline_at_s[device] = max(settled_s, self._offline_at_s.get(device, settled_s))
+    def _await_devices(self) -> None:
+        """Start the wait for unheard devices anew, and have the summaries repeated once new entities listen."""
+        self._awaited_s = dict.fromkeys(self._awaited_s, self._clock())
+        self._repeat_at_s = self._clock() + _SETTLE_S
+
+    def _give_up_on_the_unheard(self, now_s: float) -> None:
+        for device, since_s in list(self._awaited_s.items()):
+            states = self._states[device]
+            if now_s - since_s >= (self.offline_after_s if states.get("availability") == "online" else _SETTLE_S):
+                del self._awaited_s[device]
+                self._set_state(device, "availability", "offline")
+                if "zone" in states:
+                    self._set_state(device, "zone", "")
 
     def _do_what_is_due(self, health: Health) -> None:
         now_s = self._clock()
         if not self.connected:
             return
-        for device in [name for name, due_s in self._offline_at_s.items() if due_s <= now_s and not self._lossless]:
-            self._set_availability(Availability(device, online=False))
-            self._replace_old_zone(device, None)
+        if self._overwritten:  # not at once, or two locators of one site would flood the broker
+            found, self._overwritten = self._overwritten, {}
+            self._mend(found)
+        if self._hearing and not self._lossless:
+            self._give_up_on_the_unheard(now_s)
         if not self._settings.discovery:
             return
         if self._repeat_at_s <= now_s:
@@ -212,25 +273,21 @@ class Publisher:
             self._summaries[topic] = now_s, summary
             self._connection.send(topic, summary)
 
-    def _set_availability(self, event: Availability) -> None:
-        self._offline_at_s.pop(event.device, None)
-        self._retain(event.device, "availability", "online" if event.online else "offline")
+    def _set_state(self, device: str, leaf: str, payload: str) -> None:
+        if self._states[device].get(leaf) != payload:
+            self._states[device][leaf] = payload
+            self._retain(self._topics.device(device, leaf), payload)
 
-    def _retain(self, device: str, leaf: str, payload: str) -> None:
-        topic = self._topics.device(device, leaf)
-        if self._states.get(topic) != payload:
-            self._states[topic] = payload
-            self._connection.send(topic, payload, retain=True)
+    def _retain(self, topic: str, payload: str) -> None:
+        self._overwritten.pop(topic, None)
+        self._connection.send(topic, payload, retain=True)
 
     def _forget(self, device: str) -> None:
-        for leaf in ("availability", "zone"):
-            self._states.pop(self._topics.device(device, leaf), None)
-            self._connection.send(self._topics.device(device, leaf), "", retain=True)
+        del self._states[device]
         self._summaries.pop(self._topics.device(device, "summary"), None)
-        self._offline_at_s.pop(device, None)
+        self._awaited_s.pop(device, None)
         self._latest.pop(device, None)
         self._unsummarized.discard(device)
-        self._old_zones.discard(device)
 
     def _configs_of(self, site: Site) -> dict[str, str]:
         return discovery.discovery_configs(site, self._settings.discovery_prefix) if self._settings.discovery else {}

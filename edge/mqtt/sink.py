@@ -1,18 +1,22 @@
 """The daemon's broker, which may be added, changed or taken away while it runs."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
+from edge.mqtt.memory import MEMORY_FILE, Memory
 from edge.mqtt.publisher import Publisher
 from edge.problems import Problem
-from edge.tracking.events import Availability, Event, ZoneChange
+from edge.tracking.events import Availability, Event, Position, ZoneChange
 from edge.view.handle import Live
 
 
 class MqttSink:
-    """`broker` is a URL that wins over edge.toml's. A replay keeps the broker that it began with, and loses nothing."""
+    """`broker` is a URL that wins over edge.toml's.
+
+    A replay publishes only to that, since its positions are not true now. It loses nothing, and remembers nothing.
+    """
 
     def __init__(self, live: Live, broker: str | None) -> None:
         self._live, self._broker = live, broker
@@ -21,7 +25,9 @@ class MqttSink:
         self._site = live.setup.site
         self._problem: Problem | None = None
         self._closers: list[threading.Thread] = []
-        self._open(self._settings)
+        self._memory = Memory(None if live.replaying else live.state.folder / MEMORY_FILE)
+        if broker or not live.replaying:
+            self._open(self._settings)
 
     @property
     def connected(self) -> bool | None:
@@ -36,10 +42,12 @@ class MqttSink:
         error = self._publisher.error if self._publisher else None
         return self._problem or (Problem.of("no_broker", error) if error else None)
 
-    def publish(self, events: Iterable[Event]) -> None:
+    def publish(self, events: Sequence[Event]) -> None:
         if self._publisher:
             for event in events:
                 self._publisher.publish(event)
+            if not all(isinstance(event, Position) for event in events):
+                self._publisher.remember()
 
     def reconfigure(self) -> None:
         """Follow the daemon's new setup."""
@@ -54,20 +62,31 @@ class MqttSink:
         except UserError as error:
             settings, self._problem = self._settings, Problem.of("bad_settings", error)
         if settings != self._settings and not self._live.replaying:
-            if self._publisher:  # a broker that is away takes a second to take leave of
-                self._closers = [*filter(threading.Thread.is_alive, self._closers)]
-                self._closers.append(threading.Thread(target=self._publisher.__exit__, args=(None,), daemon=True))
-                self._closers[-1].start()
+            if self._publisher:
+                self._leave(self._publisher, for_good=not settings.broker or settings.address != self._settings.address)
             self._open(settings)
-        for device, position in self._live.positions().items():  # what a new connection has not been told
-            self.publish([Availability(device, online=True), ZoneChange(device, position.zone)])
+            for device, position in self._live.positions().items():  # what a first broker has not been told
+                self.publish([Availability(device, online=True), ZoneChange(device, position.zone)])
+
+    def _leave(self, publisher: Publisher, *, for_good: bool) -> None:
+        """In the background: a broker that is away takes a second to take leave of."""
+        publisher.remember()
+        if for_good:
+            publisher.withdraw()
+        self._closers = [*filter(threading.Thread.is_alive, self._closers)]
+        self._closers.append(threading.Thread(target=publisher.__exit__, args=(None,), daemon=True))
+        self._closers[-1].start()
 
     def _open(self, settings: MqttSettings) -> None:
         self._settings, self._publisher = settings, None
         if settings.broker:
-            lossless, offline_after_s = self._live.replaying, self._live.setup.box.locator.offline_after_s
-            publisher = Publisher(self._site, settings, lossless=lossless, offline_after_s=offline_after_s)
-            self._publisher = publisher.__enter__()
+            self._publisher = Publisher(
+                self._site,
+                settings,
+                lossless=self._live.replaying,
+                offline_after_s=self._live.setup.box.locator.offline_after_s,
+                memory=self._memory,
+            ).__enter__()
 
     def __enter__(self) -> "MqttSink":
         return self
@@ -75,5 +94,8 @@ class MqttSink:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         for closer in self._closers:
             closer.join()
+        if self._publisher:
+            self._publisher.remember()
+        self._memory.close()
         if self._publisher:
             self._publisher.__exit__(kind)

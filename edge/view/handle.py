@@ -4,7 +4,7 @@ import contextlib
 import queue
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge.arrays import Floats
 from edge.box import Box
@@ -15,7 +15,7 @@ from edge.model.state import State
 from edge.nexmon import Packets
 from edge.problems import Problem
 from edge.site import Site
-from edge.tracking.events import Availability, Event, Position
+from edge.tracking.events import Availability, Event, Position, ZoneChange
 from edge.tracking.locator import Locator
 from edge.view.status import Status
 
@@ -111,6 +111,8 @@ class Live:
                 self._positions[event.device] = event
             elif isinstance(event, Availability) and not event.online:
                 self._positions.pop(event.device, None)
+            elif isinstance(event, ZoneChange) and event.device in self._positions:
+                self._positions[event.device] = replace(self._positions[event.device], zone=event.zone)
 
     def reconfigure(self, setup: Setup) -> None:
         self.setup = setup

@@ -16,12 +16,16 @@ from tests.standins.room import LocatorProcess
 from tests.standins.traffic import frames_from, mixed
 
 
-def test_a_replay_ends_by_itself_tells_its_error_uses_the_box_s_broker_and_writes_nothing(trained, state, tmp_path):
+def test_a_replay_ends_by_itself_tells_its_error_publishes_only_where_it_is_told_and_writes_nothing(
+    trained, state, tmp_path
+):
     with Broker(tmp_path) as broker:
         (state / "edge.toml").write_text(f'[mqtt]\nbroker = "{broker.url}"\n[web]\nport = {free_port()}\n')
         inbox, files = broker.subscribe("envcoloc/#"), set(state.rglob("*"))
         line = command_line("edge", "run", "--state", state, "--replay", trained.site / "walk", "--speed", 0, "--json")
-        result = subprocess.run(line, capture_output=True, text=True, check=True)
+        subprocess.run(line, capture_output=True, check=True)
+        assert broker.retained() == {}
+        result = subprocess.run([*line, "--broker", broker.url], capture_output=True, text=True, check=True)
         inbox.wait_for("envcoloc/room/status", "offline")
     assert inbox.payloads("envcoloc/room/phone/position") == result.stdout.splitlines()
     error_m, count = re.search(r"Mean error ([\d.]+) m over (\d+) positions", result.stderr).groups()

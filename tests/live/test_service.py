@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import shutil
 import socket
 import subprocess
@@ -54,8 +55,9 @@ def room(trained, tmp_path_factory):
         room.broker_url = f"mqtt://box@127.0.0.1:{broker.guarded_port}"
         room.configure(mqtt={"broker": room.broker_url})
         room.stand(PLACE)
-        room.start_capture("--record", state / "recording", PYTHONPATH=str(folder))
-        room.start_locator(PYTHONPATH=str(folder), CREDENTIALS_DIRECTORY=str(folder))
+        path = os.pathsep.join([str(folder), str(Path(__file__).parents[2])])
+        room.start_capture("--record", state / "recording", PYTHONPATH=path)
+        room.start_locator(PYTHONPATH=path, CREDENTIALS_DIRECTORY=str(folder))
         yield room
 
 
@@ -215,8 +217,15 @@ def test_the_broker_changes_while_it_runs(room, tmp_path):
         assert other.retained()["envcoloc/room/phone/zone"] == "west"
         assert other.retained()["envcoloc/room/phone/availability"] == "online"
         wait_for(lambda: room.broker.retained()["envcoloc/room/status"] == "offline")
+        assert "envcoloc/room/phone/zone" not in room.broker.retained()
         room.configure(mqtt={"broker": room.broker_url})
         published(room)
+
+
+def test_the_discovery_prefix_changes_while_it_runs(room):
+    for new in ("ha", "homeassistant"):
+        room.configure(mqtt={"discovery_prefix": new})
+        wait_for(lambda: {topic.split("/")[0] for topic in room.broker.retained()} == {"envcoloc", new})  # noqa: B023
 
 
 @pytest.mark.parametrize(

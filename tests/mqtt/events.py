@@ -7,9 +7,10 @@ ROOT = "envcoloc/my-flat"
 STATUS = f"{ROOT}/status"
 
 
-def flat(*devices, name="My Flat"):
+def flat(*devices, name="My Flat", zones=("Hall", "Küche")):
     table = {device: {"mac": number} for number, device in enumerate(devices or ["Zoë"], 1)}
-    return Site.model_validate({"name": name, "channel": "6/20", "receivers": {"AP 1": {}}, "devices": table})
+    drawn = {zone: {"polygon_m": [[0, 0], [1, 0], [1, size]]} for size, zone in enumerate(zones, 1)}
+    return Site(name=name, channel="6/20", receivers={"AP 1": {}}, devices=table, zones=drawn)
 
 
 def position(x=1.0, device="Zoë", zone="Küche"):

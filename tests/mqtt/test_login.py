@@ -1,3 +1,4 @@
+import ssl
 import subprocess
 
 import pytest
@@ -63,6 +64,25 @@ def test_tls_checks_the_broker_and_shows_the_box_s_certificate(tmp_path):
                 connect(**settings)
         assert connect(broker=url, ca_file=server, cert_file=box, key_file=box_key)
         assert broker.retained()[STATUS] == "offline"
+
+
+def test_an_authority_made_as_mosquitto_s_manual_says_is_trusted(tmp_path, monkeypatch):
+    def strict_as_from_python_3_13(make=ssl.create_default_context, **options):
+        context = make(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_as_from_python_3_13)
+    (tmp_path / "names").write_text("subjectAltName=IP:127.0.0.1")
+    for step in (
+        "req -new -x509 -days 1 -extensions v3_ca -nodes -subj /CN=ca -keyout ca.key -out ca.crt",
+        "req -new -nodes -subj /CN=broker -keyout server.key -out server.csr",
+        "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -days 1 -extfile names -out server.crt",
+    ):
+        subprocess.run(["openssl", *step.split()], cwd=tmp_path, check=True, capture_output=True)
+    guarded = [f"certfile {tmp_path}/server.crt", f"keyfile {tmp_path}/server.key", "allow_anonymous true"]
+    with Broker(tmp_path, guarded) as broker:
+        assert connect(broker=f"mqtts://127.0.0.1:{broker.guarded_port}", ca_file=tmp_path / "ca.crt")
 
 
 @pytest.mark.parametrize(

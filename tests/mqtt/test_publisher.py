@@ -8,6 +8,7 @@ import pytest
 
 from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
+from edge.mqtt.memory import Memory
 from edge.mqtt.messages import position_json
 from edge.mqtt.publisher import Publisher
 from edge.tracking.events import Availability, Position, ZoneChange
@@ -149,9 +150,8 @@ def test_a_renamed_site_moves_to_its_new_topics(broker):
         live.publish(ZoneChange("Zoë", "Hall"))
         live.update_site(flat(name="loft"))
         live.wait_until_connected()
-        live.publish(ZoneChange("Zoë", "Hall"))
     retained = broker.retained()
-    assert [topic for topic in retained if "my-flat" in topic] == [STATUS]
+    assert [topic for topic in retained if "my-flat" in topic] == []
     assert retained["envcoloc/loft/zoe/zone"] == "Hall"
 
 
@@ -203,3 +203,90 @@ def test_home_assistants_birth_brings_configs_and_states_again(broker):
         inbox.wait_for(f"{ROOT}/zoe/summary", count=2)
     read = {entity["state_topic"] for entity in json.loads(configs[0])["components"].values()}
     assert read == {ZONE, AVAILABILITY, f"{ROOT}/zoe/summary"}
+    shown = [key for key, each in json.loads(configs[0])["components"].items() if each.get("enabled_by_default", True)]
+    assert shown == ["presence", "zone"]
+
+
+def until_retained(live, broker, condition):
+    """Have the publisher do what is due, until the broker's retained topics meet the condition."""
+    wait_until(lambda: (live.publish(health()), condition(broker.retained()))[1])
+
+
+def test_retained_topics_that_another_has_overwritten_are_mended(broker):
+    with publisher(broker, flat("Zoë", "away"), clock=Clock()) as live:
+        settle(live, broker)
+        for event in (Availability("Zoë", True), ZoneChange("Zoë", "Hall"), Availability("away", False)):
+            live.publish(event)
+        until_retained(live, broker, lambda retained: f"{ROOT}/away/availability" in retained)
+        true = broker.retained()
+        with publisher(broker, flat("Zoë", "away", "guest"), lossless=True) as replay:
+            for device in ("Zoë", "away", "guest"):
+                replay.publish(Availability(device, True))
+                replay.publish(ZoneChange(device, "Küche"))
+        broker.publish(CONFIG.format("site"), "", retain=True)
+        until_retained(live, broker, true.__eq__)
+
+
+def run_once(broker, file, site, *events, **settings):
+    """A live run with its memory in `file`."""
+    memory = Memory(file)
+    with Publisher(site, MqttSettings(broker=broker.url, **settings), memory=memory, clock=Clock()) as live:
+        live.wait_until_connected()
+        for event in (*events, health()):
+            live.publish(event)
+        live.remember()
+    memory.close()
+
+
+def test_a_name_or_prefix_that_changed_between_two_runs_leaves_nothing_behind(broker, tmp_path):
+    run_once(broker, tmp_path / "memory", flat(), Availability("Zoë", True), ZoneChange("Zoë", "Hall"))
+    run_once(broker, tmp_path / "memory", flat(name="loft"), discovery_prefix="ha")
+    retained = broker.retained()
+    assert all(topic.startswith(("envcoloc/loft/", "ha/device/envcoloc-loft/")) for topic in retained)
+    assert retained["envcoloc/loft/zoe/zone"] == "Hall"
+
+
+@pytest.mark.parametrize("broker_forgets", [True, False])
+def test_who_is_at_home_outlasts_a_broker_that_forgot_or_was_told_otherwise(broker, tmp_path, broker_forgets):
+    site, gone = flat("Zoë", "away"), [ZoneChange("away", None), Availability("away", False)]
+    run_once(broker, tmp_path / "memory", site, Availability("Zoë", True), ZoneChange("Zoë", "Hall"), *gone)
+    true = broker.retained()
+    if broker_forgets:
+        broker.restart()
+    else:
+        for topic, payload in ((ZONE, "Küche"), (f"{ROOT}/away/availability", "online"), (f"{ROOT}/away/zone", "Hall")):
+            broker.publish(topic, payload, retain=True)
+    run_once(broker, tmp_path / "memory", site)
+    assert broker.retained() == true
+
+
+def test_a_deaf_box_is_offline_and_keeps_what_it_found_retained(broker):
+    found = {AVAILABILITY: "online", ZONE: "Hall", f"{ROOT}/away/availability": "offline"}
+    for topic, payload in found.items():
+        broker.publish(topic, payload, retain=True)
+    clock, memory = Clock(), Memory()
+    with publisher(
+        broker, flat("Zoë", "away", "new"), discovery=False, hearing=False, memory=memory, clock=clock
+    ) as live:
+        wait_until(lambda: (live.remember(), found.keys() <= memory.published.topics)[1])
+        clock.now_s = 1000
+        live.publish(health())
+        broker.restart()
+        until_retained(live, broker, (found | {STATUS: "offline"}).__eq__)
+        live.set_hearing(True)
+        clock.now_s = 1290
+        until_retained(live, broker, (found | {STATUS: "online", f"{ROOT}/new/availability": "offline"}).__eq__)
+        clock.now_s = 1301
+        until_retained(live, broker, lambda retained: retained[AVAILABILITY] == "offline" and ZONE not in retained)
+
+
+def test_a_zone_that_is_renamed_or_deleted_does_not_stay_on_a_device_of_the_last_run(broker):
+    for topic, payload in ((AVAILABILITY, "online"), (ZONE, "Hall"), (f"{ROOT}/bo/zone", "deleted meanwhile")):
+        broker.publish(topic, payload, retain=True)
+    with publisher(broker, flat("Zoë", "bo"), clock=Clock()) as live:
+        until_retained(live, broker, lambda retained: f"{ROOT}/bo/zone" not in retained)
+        settle(live, broker)
+        live.update_site(flat("Zoë", "bo", zones=("Lobby", "Küche")))
+        until_retained(live, broker, lambda retained: retained[ZONE] == "Lobby")
+        live.update_site(flat("Zoë", "bo", zones=()))
+        until_retained(live, broker, lambda retained: ZONE not in retained)

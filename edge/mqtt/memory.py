@@ -1,0 +1,53 @@
+"""What the live locator has asked the broker to retain, kept in the state folder.
+
+A broker may forget it, or hold another's version of it, and cannot tell which topics were this box's before a renaming.
+"""
+
+import contextlib
+import threading
+from pathlib import Path
+
+from edge.files import write_atomically
+from edge.problems import Message
+
+MEMORY_FILE = "published.json"
+# Between two writes, for each device: a few are up to date at once, and 200 do not wear out an SD card.
+_PAUSE_S_PER_DEVICE = 0.05
+
+
+class Published(Message):
+    """`devices` holds the payloads of `availability` and `zone` by device. `topics` lists every retained one."""
+
+    devices: dict[str, dict[str, str]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    topics: frozenset[str] = frozenset()
+
+
+class Memory:
+    """Set `published` from any thread. With a `file`, it is written there on a thread of its own when it changes."""
+
+    def __init__(self, file: Path | None = None) -> None:
+        self.published = Published()
+        self._closing, self._writer = threading.Event(), None
+        if file:
+            with contextlib.suppress(OSError, ValueError):  # then the broker's version counts
+                self.published = Published.model_validate_json(file.read_bytes())
+            self._writer = threading.Thread(target=self._keep, args=(file, self.published), name="memory", daemon=True)
+            self._writer.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._writer:
+            self._writer.join()
+
+    def _keep(self, file: Path, written: Published) -> None:
+        closing = False
+        while not closing:
+            closing = self._closing.wait(_PAUSE_S_PER_DEVICE * max(len(written.devices), 1))
+            if (published := self.published) == written:
+                continue
+            try:
+                write_atomically(file, published.model_dump_json().encode(), secret=True)
+                written = published
+            except OSError:
+                with contextlib.suppress(OSError):
+                    file.unlink()  # on a full disk: an outdated one would overrule the broker's
