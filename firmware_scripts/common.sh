@@ -1,11 +1,14 @@
 # shellcheck shell=sh
-# The commands of router.sh and pi.sh. Each of those supplies: DEFAULT_INTERFACE, required_files, managed_over_wifi,
-# load_driver, prepare_radio, set_monitor, add_boot_hook, remove_boot_hook and restore_stock.
+# The commands of router.sh and pi.sh. Each of those supplies: DEFAULT_INTERFACE, LOCK, required_files,
+# managed_over_wifi, load_driver, prepare_radio, set_monitor, add_boot_hook, remove_boot_hook and restore_stock.
 #
-# nexutil exits 0 when it fails, so nothing here trusts an exit code: the radio's state is read back.
+# When the firmware refuses a request, one build of nexutil exits 0 and another waits for ever. So every tool runs under
+# a time limit, and the radio's state is read back.
 
 SETTINGS=$HERE/receiver.conf
 changed=unchanged
+NEXUTIL_LIMIT_S=2 TOOL_LIMIT_S=30 LOCK_LIMIT_S=90
+TIMED_OUT=124
 
 # fail NAME CAUSE FIX. The names and exit codes are an interface: see docs/receivers.md.
 fail() {
@@ -23,6 +26,8 @@ fail() {
         tcpdump_failed) exit 19 ;;
         still_collecting) exit 20 ;;
         cannot_write) exit 21 ;;
+        driver_failed) exit 22 ;;
+        busy) exit 23 ;;
         *) exit 2 ;;
     esac
 }
@@ -38,15 +43,72 @@ path_of() {
     return 1
 }
 
+# tool NAME ARGUMENTS: its exit code, or TIMED_OUT. A router has no `timeout`. The wait is for the timer, which the
+# tool's end cuts short, since a tool that is stuck in the kernel outlives its kill.
 tool() {
     tool_path=$(path_of "$1") || return 127
+    if [ "$1" = nexutil ]; then limit_s=$NEXUTIL_LIMIT_S; else limit_s=$TOOL_LIMIT_S; fi
     shift
-    "$tool_path" "$@" </dev/null
+    "$SLEEP" "$limit_s" >/dev/null 2>&1 &
+    timer_pid=$!
+    (
+        "$tool_path" "$@" </dev/null &
+        tool_pid=$!
+        trap 'kill -9 "$tool_pid"; exit' TERM
+        wait "$tool_pid"
+        exit_code=$?
+        kill -9 "$timer_pid"
+        exit "$exit_code"
+    ) &
+    runner_pid=$!
+    if wait "$timer_pid" 2>/dev/null; then
+        kill "$runner_pid"
+        return "$TIMED_OUT"
+    fi
+    wait "$runner_pid"
 }
 
 # For steps that are judged afterwards. Standard output must stay clean, as it carries the capture.
 quietly() {
     tool "$@" >/dev/null 2>&1
+}
+
+# driver_step TOOL ARGUMENTS: for a step whose failure no reading back could explain.
+driver_step() {
+    [ -w "${LOCK%/*}" ] || fail driver_failed "only root may reload the radio's driver" "Run start as root."
+    # Into a file, since a stuck tool would hold a pipe open.
+    tool "$@" >"$LOCK.said" 2>&1 && return
+    [ $? != "$TIMED_OUT" ] || echo "$1 did not end within $TOOL_LIMIT_S s" >"$LOCK.said"
+    said=$(awk 'NR == 1 { sub(/\.$/, ""); print }' "$LOCK.said")
+    case $said in *"invalid module format"* | *"unknown symbol"*)
+        fail stock_firmware "the kernel refuses the patched module ($said)" \
+            "Use a module built for this device's release. A restart brings the stock module back." ;;
+    esac
+    fail driver_failed "the radio's driver cannot be reloaded ($said)" "Restart the receiver."
+}
+
+# After a power cut, the boot script and the box both come to load the driver. A router has no `flock`.
+lock_radio() {
+    [ -w "${LOCK%/*}" ] || return 0 # whoever may not write there may not load a driver either
+    waited_s=0
+    until (set -C && echo $$ >"$LOCK") 2>/dev/null; do
+        holder=$(cat "$LOCK" 2>/dev/null)
+        # Of those who find the holder dead, only the one that makes the folder removes its lock.
+        if [ -n "$holder" ] && ! kill -0 "$holder" 2>/dev/null && mkdir "$LOCK.$holder" 2>/dev/null; then
+            [ "$(cat "$LOCK" 2>/dev/null)" != "$holder" ] || rm -f "$LOCK"
+            rmdir "$LOCK.$holder"
+            continue
+        fi
+        [ "$waited_s" -lt "$LOCK_LIMIT_S" ] ||
+            fail busy "process $holder has been at the radio for $LOCK_LIMIT_S s" "Restart the receiver."
+        "$SLEEP" 1
+        waited_s=$((waited_s + 1))
+    done
+    trap unlock_radio EXIT
+}
+
+unlock_radio() {
+    [ "$(cat "$LOCK" 2>/dev/null)" != $$ ] || rm -f "$LOCK"
 }
 
 # write_file PATH TEXT: a power cut leaves the old file or the new one, and flash is not worn by a second run.
@@ -99,6 +161,7 @@ require_files() {
 firmware_crashed() {
     tool dmesg 2>/dev/null | awk '
         /firmware trap in dongle|(brcmf|dhd).*-110/ { crashed = 1 }
+        /TRAP occurred|FW trap has happened|trap detected/ { crashed = 1 }
         /nexmon.org\/csi|Firmware: BCM/ { crashed = 0 }
         END { exit !crashed }'
 }
@@ -112,22 +175,32 @@ radio_blocked() {
 
 # Sets $problem to a failure's name, or to nothing when the radio collects on the wanted channel.
 read_back() {
-    tuned=$(tool nexutil "-I$interface" -k 2>&1)
-    collecting=$(tool nexutil "-I$interface" -g501 -l4 2>&1)
-    # 0x6863 is the request's own first two letters: nothing answered.
-    case $tuned/$collecting in
-        *"chanspec: 0x6863"*) problem=no_answer ;;
-        *"chanspec: 0x"*/*error*) problem=stock_firmware ;;
-        *"chanspec: $chanspec"*"0x000000: 01"*) problem= ;;
-        *"chanspec: 0x"*"0x000000: 01"*) problem=wrong_channel ;;
-        *"chanspec: 0x"*) problem=not_collecting ;;
-        *) problem=no_answer ;;
-    esac
     if radio_blocked; then
         problem=rf_kill
     elif firmware_crashed; then
         problem=crashed
+    else
+        ask_radio
     fi
+}
+
+ask_radio() {
+    collecting=''
+    tuned=$(tool nexutil "-I$interface" -k 2>&1)
+    # 0x6863 is the request's own first two letters: nothing answered.
+    case $tuned in
+        *"chanspec: 0x6863"*) problem=no_answer && return ;;
+        *"chanspec: 0x"*) ;;
+        *) problem=no_answer && return ;;
+    esac
+    collecting=$(tool nexutil "-I$interface" -g501 -l4 2>&1)
+    case $tuned/$collecting in
+        */*error*) problem=stock_firmware ;;
+        *"chanspec: $chanspec"*"0x000000: 01"*) problem= ;;
+        *"0x000000: 01"*) problem=wrong_channel ;;
+        *"0x000000: "*) problem=not_collecting ;;
+        *) problem=stock_firmware ;;
+    esac
 }
 
 fail_on_problem() {
@@ -162,20 +235,21 @@ arm() {
             "Connect it, and the computer that manages it, by cable and use its wired address."
     fi
     prepare_radio
-    tune
+    read_back
     case $problem in no_answer | stock_firmware | crashed)
         load_driver
         prepare_radio
-        tune ;;
+        read_back ;;
     esac
+    case $problem in '' | not_collecting | wrong_channel) tune ;; esac
     fail_on_problem
 }
 
 start() {
     wanted="interface='$interface' country='$country' chanspec='$chanspec'
 parameters='$parameters' stop_parameters='$stop_parameters'"
-    read_back
-    if [ -n "$problem" ] || [ ! -f "$SETTINGS" ] || [ "$(cat "$SETTINGS")" != "$wanted" ]; then
+    lock_radio
+    if [ "$(cat "$SETTINGS" 2>/dev/null)" != "$wanted" ] || { read_back && [ -n "$problem" ]; }; then
         arm
         changed=changed
     fi
@@ -192,24 +266,34 @@ status() {
 }
 
 stop() {
+    lock_radio
     remove_boot_hook
-    read_back
+    ask_radio
     case $collecting in *"0x000000: 01"*)
         [ -n "$stop_parameters" ] || usage "the parameters that stop extraction are not given"
         quietly nexutil "-I$interface" -s500 -b -l34 "-v$stop_parameters"
         set_monitor 0
         changed=changed
-        read_back ;;
+        ask_radio ;;
     esac
     case $collecting in *"0x000000: 01"*)
         fail still_collecting "the radio on $interface goes on extracting CSI" "Restart the receiver." ;;
     esac
 }
 
+check() {
+    read_back
+    [ -z "$problem" ] || return 0
+    # Out of monitor mode, a radio that says it collects hears nothing.
+    case $(tool nexutil "-I$interface" -m 2>&1) in "monitor: 0") set_monitor 1 ;; esac
+}
+
 # For `edge capture`: the capture goes to standard output for as long as standard input stays open. Each line read
 # there is "check" or "arm PARAMETERS", and is answered with "ok" on standard error or with a failure.
 stream() {
+    lock_radio
     arm
+    unlock_radio
     # Without immediate mode, libpcap holds packets back for up to a second.
     case $(tool tcpdump -h 2>&1) in *immediate-mode*) set -- --immediate-mode ;; esac
     "$(path_of tcpdump)" "$@" -i "$interface" -s 2048 -U -w - dst port 5500 </dev/null &
@@ -218,7 +302,7 @@ stream() {
     trap 'exit 1' HUP INT PIPE TERM
     echo ok >&2
     while read -r request parameters; do
-        if [ "$request" = arm ]; then tune; else read_back; fi
+        if [ "$request" = arm ]; then tune; else check; fi
         fail_on_problem
         kill -0 "$tcpdump_pid" 2>/dev/null ||
             fail tcpdump_failed "tcpdump stopped on $interface" "Run it by hand on the receiver to see why."
@@ -228,6 +312,7 @@ stream() {
 
 main() {
     [ $# -gt 0 ] || usage "no command is given"
+    SLEEP=$(path_of sleep) || SLEEP="sleep"
     action=$1
     shift
     read_options "$@"

@@ -4,6 +4,7 @@ set -u
 ROOT=${ENVCOLOC_ROOT:-}
 HERE=$(cd "$(dirname "$0")" && pwd)
 DEFAULT_INTERFACE=eth6
+LOCK=$ROOT/tmp/envcoloc-radio.lock
 BOOT_SCRIPT=$ROOT/jffs/scripts/services-start
 # shellcheck source-path=SCRIPTDIR source=common.sh
 . "$HERE/common.sh"
@@ -26,10 +27,9 @@ managed_over_wifi() {
 }
 
 load_driver() {
+    # If a module stays loaded, insmod says so. If none was, all is well.
     quietly rmmod dhd
-    quietly insmod "$ROOT/jffs/dhd.ko" ||
-        fail stock_firmware "the kernel refuses /jffs/dhd.ko" \
-            "Use a module built for this router's firmware release. A restart brings the stock module back."
+    driver_step insmod "$ROOT/jffs/dhd.ko"
 }
 
 prepare_radio() {

@@ -41,8 +41,11 @@ def make_plan(table: dict[str, Any]) -> dict[str, Any]:
         fix = 'Set it to the two capitals of the site\'s country, in quotes, such as "DE".'
         raise UserError("the inventory", f"`envcoloc_country` is {order.country!r}", fix)
     for kind in sorted({receiver["kind"] for receiver in receivers}):
-        for name in FIRMWARE[kind]:
-            _check_firmware(order, f"{kind}/{name}")
+        names = [f"{kind}/{name}" for name in FIRMWARE[kind]]
+        # A Pi on which Nexmon already works needs no files.
+        if kind == "router" or any(name in order.sha256 or (order.files_dir / name).exists() for name in names):
+            for name in names:
+                _check_firmware(order, name)
     wheel = _wheel(order.files_dir / "wheels")
     release = hashlib.sha256(wheel.read_bytes() + order.lock_file.read_bytes() + repr(order.extras).encode())
     return {

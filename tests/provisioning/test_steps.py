@@ -70,7 +70,7 @@ def test_the_plan_holds_the_logins_and_only_their_host_keys(order):
         ({}, {"hosts": ""}, "ssh -p 2222 admin@127.0.0.1"),
         ({}, {"wheels/envcoloc-2-py3-none-any.whl": ""}, "2 wheels"),
         ({}, {"site.toml": SITE.replace("admin@", "")}, "USER@ADDRESS"),
-        ({}, {"site.toml": SITE + 'kind = "pi"'}, "brcmfmac43455-sdio.bin: this file is missing"),
+        ({}, {"site.toml": SITE + 'kind = "pi"', "pi/nexutil": ""}, "brcmfmac43455-sdio.bin: this file is missing"),
     ],
 )
 def test_the_plan_names_a_mistake(order, tmp_path, keys, files, message):

@@ -21,14 +21,20 @@ from edge.nexmon import NO_PACKETS, PCAP_HEADER, pcap_records
 
 TOOLS = Path(__file__).with_name("radio_tools.sh")
 FIRMWARE_SCRIPTS = Path(__file__).parents[2] / "firmware_scripts"
+SCRIPT_LIMIT_S = 40
 STOCK_TOOLS = {
     "router": "sbin/rmmod sbin/insmod sbin/ifconfig usr/sbin/wl bin/nvram bin/dmesg",
     "pi": "usr/sbin/modprobe usr/sbin/ip usr/sbin/iw usr/sbin/rfkill usr/bin/nmcli usr/bin/update-alternatives "
-    "usr/bin/ss usr/bin/dmesg usr/bin/sudo usr/bin/sleep usr/bin/tcpdump",
+    "usr/bin/ss usr/bin/dmesg usr/bin/sudo usr/sbin/wpa_cli usr/bin/tcpdump",
 }
 OPERATOR_FILES = {
     "router": "jffs/dhd.ko jffs/nexutil jffs/tcpdump",
     "pi": "lib/firmware/nexmon/brcmfmac43455-sdio.bin usr/local/bin/nexutil",
+}
+FIRMWARE_IN_PLACE = "lib/firmware/brcm/brcmfmac43455-sdio.bin"
+CRASH_WORDS = {
+    "router": "dhdpcie_checkdied: FW trap has happened",
+    "pi": "brcmfmac: brcmf_sdio_checkdied: firmware trap in dongle",
 }
 APPLETS = (
     "sh ash awk base64 cat chmod cp cut dirname echo grep head id kill ln ls md5sum mkdir mkfifo mv od printf rm rmdir "
@@ -55,6 +61,8 @@ class Radio:
             (self.root / "bin" / applet).symlink_to("busybox")
         for tool in STOCK_TOOLS[kind].split() + ([] if bare else OPERATOR_FILES[kind].split()):
             copy_tool(self.root / tool)
+        if kind == "pi":
+            self.hold_driver_by("brcmfmac_wcc")
         if not bare:
             shutil.copytree(FIRMWARE_SCRIPTS, self.script.parent)
         self._playing = None
@@ -63,6 +71,21 @@ class Radio:
         self._thread = threading.Thread(target=self._pump, daemon=True)
         self._thread.start()
 
+    def hold_driver_by(self, module):
+        """The module that holds a Pi's driver on this kernel, or None."""
+        holders = self.root / "sys/module/brcmfmac/holders"
+        shutil.rmtree(holders, ignore_errors=True)
+        (holders / (module or "")).mkdir(parents=True)
+
+    def install_own_nexmon(self):
+        """Make this a Pi with an old kernel, on which its owner has installed Nexmon's ready-made binaries."""
+        (self.root / OPERATOR_FILES["pi"].split()[0]).unlink(missing_ok=True)
+        for name in ("nmcli", "update-alternatives"):
+            (self.root / "usr/bin" / name).unlink()
+        for name in (FIRMWARE_IN_PLACE, "usr/local/bin/nexutil"):
+            copy_tool(self.root / name)
+        self.hold_driver_by(None)
+
     def run(self, *arguments, **environment):
         """Run the firmware script under BusyBox, with nothing of this machine on PATH."""
         return self._shell([self.script, *arguments], environment)
@@ -70,24 +93,25 @@ class Radio:
     def _shell(self, arguments, environment):
         environment = {"PATH": str(self.root / "bin"), "ENVCOLOC_ROOT": str(self.root), **environment}
         line = [self.root / "bin/ash", *arguments]
-        return subprocess.run(line, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        return subprocess.run(line, env=environment, timeout=SCRIPT_LIMIT_S, **pipes)
 
     def fault(self, name, content=""):
         """Switch on one of the faults that radio_tools.sh looks for; None switches it off."""
         path = self.root / "faults" / name
         path.unlink() if content is None else path.write_text(content)
 
-    def crash(self):
+    def crash(self, words=None):
         """The firmware traps: the radio falls silent while tcpdump stays alive."""
         (self.state / "crashed").touch()
         with (self.state / "dmesg").open("a") as log:
-            log.write("brcmfmac: brcmf_sdio_checkdied: firmware trap in dongle\n")
+            log.write(f"{words or CRASH_WORDS[self.kind]}\n")
 
     def reboot(self, *, boot_hooks=True):
         """Forget all but the files, then run what the device would at boot."""
         with self._lock:
             self._drop_taps()
-            for path in self.state.iterdir():
+            for path in (*self.state.iterdir(), *self.root.glob("*/envcoloc-radio.lock")):
                 path.unlink(missing_ok=True)
         hook = self.root / "jffs/scripts/services-start"
         if boot_hooks and hook.exists() and (self.root / "etc/nvram.jffs2_scripts").read_text() == "1\n":
@@ -103,6 +127,12 @@ class Radio:
         """Every tool's command line so far."""
         log = self.root / "calls.log"
         return log.read_text().splitlines() if log.exists() else []
+
+    @property
+    def hanging(self):
+        """How many tools hang still."""
+        log = self.root / "hung.log"
+        return sum(Path("/proc", pid, "exe").exists() for pid in log.read_text().split()) if log.exists() else 0
 
     @property
     def armed(self):

@@ -6,6 +6,8 @@
     apply:
       delegate_to: "{{ inventory_hostname }}.{{ envcoloc_receiver.name }}"
       become: "{{ envcoloc_receiver.kind == 'pi' }}"
+      # The scripts limit each tool. This is for a receiver whose kernel hangs, and leaves time for apt.
+      timeout: 600
       vars:
         ansible_connection: ssh
         ansible_host: "{{ envcoloc_receiver.address }}"

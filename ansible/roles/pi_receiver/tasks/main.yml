@@ -1,36 +1,24 @@
+# As on a router, nothing here needs Python: see files/setup.sh.
+- name: Log in to the Pi
+  ansible.builtin.raw: "true"
+  changed_when: false
+
+- name: Bring the scripts up to date
+  ansible.builtin.import_tasks: scripts.yml
+
 - name: Install the radio's tools on the Pi
-  ansible.builtin.import_role:
-    name: envcoloc
-    tasks_from: packages
-  vars:
-    envcoloc_packages:
-      iproute2: command -v ip
-      iw: command -v iw
-      rfkill: command -v rfkill
-      tcpdump: command -v tcpdump
+  ansible.builtin.raw: /usr/local/lib/envcoloc/setup.sh packages {{ 'offline' if envcoloc_offline | bool else '' }}
+  register: pi_receiver_packages
+  changed_when: pi_receiver_packages.stdout is search('^changed', multiline=true)
 
-- name: Make the Pi's folders
-  ansible.builtin.file:
-    path: "{{ item }}"
-    state: directory
-    owner: root
-    mode: "0755"
-  loop: [/lib/firmware/nexmon, /usr/local/lib/envcoloc]
+- name: Find out which firmware is the playbook's
+  ansible.builtin.import_tasks: firmware.yml
 
-- name: Copy the firmware, nexutil and the scripts to the Pi
-  ansible.builtin.copy:
-    src: "{{ item.src }}"
-    dest: "{{ item.to }}/{{ item.src | basename }}"
-    owner: root
-    mode: "0755"
-  loop:
-    - { src: "{{ envcoloc_files_dir }}/pi/brcmfmac43455-sdio.bin", to: /lib/firmware/nexmon }
-    - { src: "{{ envcoloc_files_dir }}/pi/nexutil", to: /usr/local/bin }
-    - { src: "{{ envcoloc_kit_dir }}/firmware_scripts/common.sh", to: /usr/local/lib/envcoloc }
-    - { src: "{{ envcoloc_kit_dir }}/firmware_scripts/pi.sh", to: /usr/local/lib/envcoloc }
-    - { src: stream.sh, to: /usr/local/lib/envcoloc }
-  loop_control:
-    label: "{{ item.src | basename }}"
+- name: Copy the firmware and nexutil to the Pi
+  receiver_copy:
+    src: "{{ envcoloc_files_dir }}/pi/{{ item | basename }}"
+    dest: "{{ item }}"
+  loop: "{{ pi_receiver_firmware }}"
 
 - name: Start extraction on the Pi
   ansible.builtin.import_role:
@@ -39,20 +27,19 @@
   vars:
     envcoloc_script_arguments: "{{ ['start', '--country', envcoloc_country] + envcoloc_receiver.options }}"
 
-- name: Let the Pi's user stream without a password
-  ansible.builtin.copy:
-    content: "{{ envcoloc_receiver.user }} ALL=(root) NOPASSWD: {{ envcoloc_receiver.script }} stream *\n"
-    dest: /etc/sudoers.d/envcoloc
-    mode: "0440"
-    validate: visudo -cf %s
-
 - name: Let the box's key stream from the Pi, and do nothing else
-  ansible.builtin.lineinfile:
-    path: ~{{ envcoloc_receiver.user }}/.ssh/authorized_keys
-    regexp: " {{ envcoloc_key_label | regex_escape }}$"
-    line: >-
-      restrict,command="/usr/local/lib/envcoloc/stream.sh"
-      {{ envcoloc_public_key.content | b64decode | trim }} {{ envcoloc_key_label }}
-    create: true
-    owner: "{{ envcoloc_receiver.user }}"
-    mode: "0600"
+  ansible.builtin.raw: >-
+    /usr/local/lib/envcoloc/setup.sh authorize {{ envcoloc_receiver.user }} {{ envcoloc_key_label }}
+    {{ envcoloc_public_key.content | b64decode | trim | quote }}
+  register: pi_receiver_key
+  changed_when: "'changed' in pi_receiver_key.stdout"
+
+# This Pi is the box, which has Python.
+- name: Let the capture read this radio without ssh
+  ansible.builtin.copy:
+    src: "{{ envcoloc_kit_dir }}/systemd/{{ item | basename }}"
+    dest: /etc/systemd/system/{{ item }}
+    mode: "0644"
+  loop: [envcoloc-receiver.path, envcoloc-capture.service.d/local-receiver.conf]
+  when: envcoloc_settings.capture.local_receiver | default('') == envcoloc_receiver.name
+  notify: Restart the services

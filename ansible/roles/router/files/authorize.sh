@@ -5,21 +5,35 @@ set -eu
 label=$1 key=${2:-}
 file=$HOME/.ssh/authorized_keys
 
-# Some releases keep ">" between the keys in nvram.
+newline='
+'
+
+# wanted KEYS: those, one a line, with the box's as it should be.
 wanted() {
-    printf '%s\n' "$1" | tr '>' '\n' | awk -v label="$label" 'NF && $NF != label'
+    printf '%s\n' "$1" | awk -v label="$label" 'NF && $NF != label'
     [ -z "$key" ] || echo "$key $label"
 }
 
 is_right() {
-    [ "$(printf '%s\n' "$1" | tr '>' '\n' | awk -v label="$label" '$NF == label')" = "${key:+$key $label}" ]
+    [ "$(printf '%s\n' "$1" | awk -v label="$label" '$NF == label')" = "${key:+$key $label}" ]
 }
 
+# Some releases keep ">" between the keys in nvram, and the others would take it for part of a key.
 saved=$(nvram get sshd_authkeys || true)
-if ! is_right "$saved"; then
-    nvram set "sshd_authkeys=$(wanted "$saved")"
+case $saved in
+    *"$newline"*) separator=$newline ;;
+    *">ssh-"* | *">ecdsa-"*) separator='>' ;;
+    *) if [ "$(nvram get 3rd-party || true)" = merlin ]; then separator='>'; else separator=$newline; fi ;;
+esac
+
+saved_keys() {
+    nvram get sshd_authkeys | tr "$separator" '\n'
+}
+
+if ! is_right "$(saved_keys)"; then
+    nvram set "sshd_authkeys=$(printf %s "$(wanted "$(saved_keys)")" | tr '\n' "$separator")"
     nvram commit
-    is_right "$(nvram get sshd_authkeys)" || { echo "nvram did not take the box's key." >&2 && exit 1; }
+    is_right "$(saved_keys)" || { echo "nvram did not take the box's key." >&2 && exit 1; }
     echo changed
 fi
 

@@ -4,7 +4,7 @@
   changed_when: false
 
 - name: Copy the firmware, the tools and the scripts to the router
-  router_copy:
+  receiver_copy:
     src: "{{ item.src }}"
     dest: "{{ item.to }}/{{ item.src | basename }}"
   loop:

@@ -1,4 +1,4 @@
-"""Copies a file to a router, which has neither Python nor SFTP: `router_copy: {src: FILE, dest: PATH}`."""
+"""Copies a file to a receiver, which may have neither Python nor SFTP: `receiver_copy: {src: FILE, dest: PATH}`."""
 
 import hashlib
 import shlex
@@ -19,10 +19,10 @@ class ActionModule(ActionBase):
         folder, old, new = (shlex.quote(path) for path in (dest.rpartition("/")[0], dest, f"{dest}.new"))
         changed = digest not in self._low_level_execute_command(f"[ -x {old} ] && md5sum {old}")["stdout"]
         if changed and not self._task.check_mode:
-            receive = f"mkdir -p {folder} && cat >{new} && md5sum {new} | grep -q {digest}"
+            receive = f"umask 022 && mkdir -p {folder} && cat >{new} && md5sum {new} | grep -q {digest}"
             command = f"{receive} && chmod 755 {new} && sync && mv {new} {old} || {{ rm -f {new}; exit 1; }}"
             copied = self._low_level_execute_command(command, in_data=content)
             if copied["rc"]:
                 cause = copied["stderr"].strip() or "it did not arrive whole"
-                raise AnsibleActionFail(f"{dest} cannot be written ({cause}). Check that /jffs is on and has room.")
+                raise AnsibleActionFail(f"{dest} cannot be written ({cause}). Check for room, and that /jffs is on.")
         return result | {"changed": changed}
