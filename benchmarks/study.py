@@ -15,13 +15,14 @@ import numpy as np
 import torch
 
 from edge.arrays import distances_m
-from edge.calibration.adaptation import nearest_offsets
-from edge.calibration.align import align
-from edge.fingerprint.survey import Session, read_session
+from edge.calibration.adaptation import adapt_model
+from edge.calibration.surveys import read_session
+from edge.fingerprint.survey import Session
 from edge.model.model import Model
 from edge.model.state import State
 from edge.site import load_recording, load_survey
 from edge.tracking.locator import Locator
+from edge.tracking.points import locate_session
 from edge.tracking.replay import replay_events
 from tests.stage import Outcome
 from trainer.deploy import deploy
@@ -46,27 +47,19 @@ class Case:
     def base(self) -> Model:
         return self.state.base_model(self.state.active())
 
-    def prints(self, folder: Path, model: Model) -> Session:
+    def session(self, folder: Path, model: Model) -> Session:
         return read_session(load_survey(folder, model.spec.site), model.receivers, model.extractor)
 
 
 def error_m(model: Model, check: Session, support: Session | None = None) -> float:
-    """The mean error on `check`, after what `edge adapt` does by default if there is a `support`."""
-    if support:
-        support = support.rotated(
-            model.extractor, phases := align(model, support.features, support.anchors, support.xy_m)
-        )
-        start = model.start(nearest_offsets(model, support.xy_m)[0])
-        model, check = (
-            model.adapted(model.descend(start, support.features, support.xy_m)),
-            check.rotated(model.extractor, phases),
-        )
-    return float(np.linalg.norm(model.estimate(model.evidence(check.features)).xy_m - check.xy_m, axis=1).mean())
+    """The mean error on `check`, after `edge adapt` if there is a `support`."""
+    model = adapt_model(model, support).model if support else model
+    return float(np.mean([each.error_m for each in locate_session(model, check, model.spec.site)]))
 
 
 def ablation(case: Case) -> Iterator[tuple[str, float]]:
     data, base = read_site(case.site, "arrival", ("round1", "round2")), case.base()
-    support, check = (case.prints(case.site / name, base) for name in ("support", "check"))
+    support, check = (case.session(case.site / name, base) for name in ("support", "check"))
     scan = load_scan(case.site / "support", data.site) or load_scan(case.site / "rounds/round3", data.site)
     unscanned = replace(data, rounds=tuple(replace(each, scan=None) for each in data.rounds))
     for scanned in (True, False):
@@ -87,24 +80,24 @@ def support_choice(case: Case) -> Iterator[tuple[str, float]]:
         folder, simulation = case.state.folder.with_name("round3"), Simulation(room(case.seed), seed=case.seed)
         simulation.layout = 2
         if not folder.is_dir():
-            grid_m = case.prints(case.site / "rounds/round1", base).xy_m
+            grid_m = case.session(case.site / "rounds/round1", base).samples.xy_m
             write_survey(folder, simulation, grid_m, 30, np.random.default_rng(0))
-    grid, check = case.prints(folder, base), case.prints(case.site / "check", base)
-    check = check.take(np.flatnonzero(distances_m(check.xy_m, grid.xy_m).min(axis=1) > 0.005))
+    grid, check = case.session(folder, base), case.session(case.site / "check", base)
+    check = check.subset(np.flatnonzero(distances_m(check.samples.xy_m, grid.samples.xy_m).min(axis=1) > 0.005))
     yield (
         "suggested",
-        error_m(base, check, grid.take(distances_m(np.array(base.spec.suggested_m), grid.xy_m).argmin(1))),
+        error_m(base, check, grid.subset(distances_m(np.array(base.spec.suggested_m), grid.samples.xy_m).argmin(1))),
     )
     rng = np.random.default_rng(case.seed)
-    sets = [rng.choice(len(grid.names), 10, replace=False) for _ in range(RANDOM_SETS)]
-    yield "random", float(np.mean([error_m(base, check, grid.take(rows)) for rows in sets]))
+    sets = [rng.choice(len(grid.samples), 10, replace=False) for _ in range(RANDOM_SETS)]
+    yield "random", float(np.mean([error_m(base, check, grid.subset(rows)) for rows in sets]))
 
 
 def survey_size(case: Case) -> Iterator[tuple[str, float]]:
     """One round of so many points, spread over the floor, and then the ten support points."""
     data, base = read_site(case.site, "arrival", ("round2",), scans=False), case.base()
     [whole], rng = data.rounds, np.random.default_rng(case.seed)
-    support, check = (case.prints(case.site / name, base) for name in ("support", "check"))
+    support, check = (case.session(case.site / name, base) for name in ("support", "check"))
     for count in (10, 20, 30, 60):
         rows = distances_m(spread_support(whole.samples.xy_m, rng, count), whole.samples.xy_m).argmin(axis=1)
         part = replace(data, rounds=(whole.subset(rows),))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge.box import load_box
 from edge.calibration.adaptation import Adaptation, adapt_model
-from edge.fingerprint.survey import read_session
+from edge.calibration.surveys import read_session
 from edge.importing.clocks import import_recording
 from edge.model.runtime import RuntimeName
 from edge.model.state import State
@@ -28,9 +28,9 @@ def install(bundle: Path | str, state: Path | str) -> str:
 def adapt(survey: Path | str, state: Path | str, runtime: RuntimeName = "onnx") -> Adaptation:
     """Fine-tune the active bundle on a survey's points, and activate the result unless it validates badly."""
     box = State(state)
-    base = box.base_model(box.active(), runtime)
-    support = read_session(load_survey(survey, box.site(base)), base.receivers, base.extractor)
-    adaptation = adapt_model(base, support)
+    active = box.model(runtime=runtime)
+    support = read_session(load_survey(survey, box.site(active)), active.receivers, active.extractor)
+    adaptation = adapt_model(active, support)
     name = box.save_adaptation(adaptation.model).name
     return replace(adaptation, model=adaptation.model.adapted(adaptation.model.parameters, name=name))
 

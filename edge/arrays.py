@@ -22,5 +22,8 @@ def batches(chosen: Bools, size: int) -> list[slice | Ints]:
 
 def distances_m(first_m: Floats, second_m: Floats) -> Floats:
     """(n, m) between the rows of (n, d) and (m, d)."""
+    # From a common origin, and in double precision: far from it, the squares would swallow their difference.
+    origin_m = second_m[:1].astype(np.float64).sum(axis=0)
+    first_m, second_m = first_m - origin_m, second_m - origin_m
     squares: Floats = (first_m**2).sum(axis=1)[:, None] + (second_m**2).sum(axis=1) - 2 * first_m @ second_m.T
     return np.sqrt(np.maximum(squares, 0))

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from edge.tracking.events import ReceiverState
+from edge.health.report import ReceiverState
 from edge.view.handle import Live
 from edge.view.status import Status
 
@@ -45,9 +45,9 @@ class Metrics(Collector):
         problems = GaugeMetricFamily("envcoloc_problem", "What is wrong now", labels=["name", "receiver"])
         for name in dict.fromkeys(problem.name for problem in status.problems):
             problems.add_metric([name, ""], 1)
-        for receiver, link in status.reception.links.items():
-            if link.problem:
-                problems.add_metric([link.problem.name, receiver], 1)
+        for receiver, health in status.health.receivers.items() if status.health else ():
+            if health.problem:
+                problems.add_metric([health.problem.name, receiver], 1)
         yield problems
         yield from _receivers(status)
 

@@ -1,20 +1,45 @@
 """A locator that listens to a simulated room, for the tests and the benchmarks of tracking."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from edge.health.report import Health
 from edge.model.model import Model
 from edge.nexmon import FrameAssembler
 from edge.radio import Frames
 from edge.site import Site
-from edge.tracking.events import Event, Health, Position, ZoneChange
+from edge.tracking.events import Event, Position, ZoneChange
 from edge.tracking.locator import Locator
 from edge.tracking.replay import TICK_S, errors_m
-from trainer.simulate import Simulation, Transmitter, room, still, walking
+from trainer.simulate import Box, Simulation, Transmitter, room, still, walking
 
 ADAPTED_LAYOUT = 2
+
+
+def with_cabinet_before(simulation, receiver):
+    """Put a metal cabinet half a metre into the room from a receiver."""
+    scene = simulation.scene
+    mount_m = np.array(scene.mounts[receiver].position_m[:2])
+    inwards = np.mean(scene.outline_m, axis=0) - mount_m
+    x, y = mount_m + 0.55 * inwards / np.linalg.norm(inwards)
+    cabinet = Box((x - 0.25, y - 0.25, 0), (x + 0.25, y + 0.25, 2), "metal")
+    simulation.scene = replace(scene, layouts=(*scene.layouts, (*scene.layouts[simulation.layout], cabinet)))
+    simulation.layout = len(scene.layouts)
+
+
+def moved_by_a_metre(simulation, receiver):
+    """Along its wall and into the room."""
+    towards_rad = simulation.scene.mounts[receiver].heading_rad + 0.9
+    simulation.remount(receiver, shift_m=(np.cos(towards_rad), np.sin(towards_rad)))
+
+
+CHANGES = {
+    "turned by 20 degrees": lambda simulation, receiver: simulation.remount(receiver, turn_rad=np.radians(20)),
+    "moved by 1 m": moved_by_a_metre,
+    "a cabinet before it": with_cabinet_before,
+}
 
 
 @dataclass
@@ -41,6 +66,17 @@ class Outcome:
     def share(self, quality: str) -> float:
         return float(np.mean([each.quality == quality for each in self.positions()]))
 
+    def share_badly_wrong(self, after_s: float = 0.0) -> float:
+        """Called `ok`, but over 1 m off and outside three radii."""
+        ok = np.array([each.quality == "ok" for each in self.positions(after_s)])
+        return float(np.mean(ok & (self.errors_m(after_s) > np.maximum(1, 3 * self.radii_m(after_s)))))
+
+    def fits(self) -> list[bool | None]:
+        return [each.model_fits for each in self.events if isinstance(each, Health)]
+
+    def problems(self) -> set[str]:
+        return {problem.name for each in self.events if isinstance(each, Health) for problem in each.problems}
+
     def zones(self) -> list[str | None]:
         return [each.zone for each in self.events if isinstance(each, ZoneChange)]
 
@@ -55,12 +91,16 @@ class Stage:
         self.simulation = simulation or Simulation(room(0), seed=0)
         self.simulation.layout = ADAPTED_LAYOUT
         self.locator = Locator(model, site)
+        self.out_of_range: set[tuple[str, int]] = set()  # a receiver, and the address that it does not hear
+        self.lost_cores: dict[str, int] = {}
 
     def play(self, devices: Sequence[Transmitter], duration_s: float) -> Outcome:
         heard = {}
         for name, packets in self.simulation.transmit(devices, duration_s).items():
             assembler = FrameAssembler(self.locator.site.channel)
-            frames = Frames.join([assembler.push(packets.sent_by(self.locator.site.macs)), assembler.flush()])
+            macs = [mac for mac in self.locator.site.macs if (name, mac) not in self.out_of_range]
+            packets = packets.where(packets.chain != self.lost_cores.get(name, 99))
+            frames = Frames.join([assembler.push(packets.sent_by(macs)), assembler.flush()])
             heard[name] = frames
         start_s = self.simulation.epoch_s + self.simulation.elapsed_s - duration_s
         outcome = Outcome(start_s, devices[0].path + np.array([start_s, 0, 0]) if devices else np.empty((0, 3)))

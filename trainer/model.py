@@ -15,14 +15,14 @@ from pydantic import NonNegativeInt, PositiveFloat
 from edge.arrays import Array, Floats, distances_m
 from edge.errors import UserError
 from edge.model.arrays import ModelArrays
-from edge.model.bundle import Spec, check_format
+from edge.model.bundle import Spec, check_format, stored_spec
 from edge.settings import Settings
 from trainer.cells import Cells
 from trainer.generator import DiffusionGenerator, GeneratorSettings, MlpGenerator, OffsetGenerator
 from trainer.meta import MetaSettings
 from trainer.rounds import SiteData
 
-FORMAT = 1
+FORMAT = 2
 _EXAMPLES = 16
 
 
@@ -147,7 +147,7 @@ def load_model(folder: Path | str) -> TrainedModel:
     try:
         described = json.loads((folder / "model.json").read_bytes())
         check_format(folder, described["format"], FORMAT)
-        spec, size = Spec.model_validate(described["spec"]), described["descriptor_size"]
+        spec, size = stored_spec(described["spec"], described["format"]), described["descriptor_size"]
         settings = TrainSettings.model_validate_json((folder / "settings.json").read_bytes())
         weights = dict(np.load(folder / "weights.npz", allow_pickle=False))
 

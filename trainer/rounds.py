@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from edge.arrays import Floats, Ints
+from edge.calibration.surveys import read_session
 from edge.errors import UserError
+from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.extractor import Extractor
 from edge.fingerprint.samples import Samples
-from edge.fingerprint.survey import EXTRACTORS, Session, find_cores, read_session
+from edge.fingerprint.survey import EXTRACTORS, Session, find_cores
 from edge.site import Site, list_rounds, load_site, load_survey
 from edge.site.limits import LEAST_POINTS
 from edge.site.points import check_places
@@ -46,6 +48,14 @@ class SiteData:
         """Of all rounds, each a session."""
         parts = (each.samples for each in self.rounds)
         return Samples.join([replace(part, session=np.full(len(part), index)) for index, part in enumerate(parts)])
+
+    @property
+    def as_one_session(self) -> Session:
+        """In the order of `samples`, and without anchors, which differ from round to round."""
+        no_anchors = Anchors((), self.rounds[-1].anchors.of(()))
+        return Session(
+            self.rounds[-1].folder, self.samples, Samples.join([each.windows for each in self.rounds]), no_anchors
+        )
 
     @property
     def places_m(self) -> Floats:

@@ -1,26 +1,22 @@
 """Fine-tunes a bundle on a few labelled points, and judges the result on points left out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.arrays import Floats, Ints
-from edge.calibration.align import align, nearest_cells
-from edge.errors import UserError
+from edge.arrays import Bools, Floats, distances_m
+from edge.calibration.drift import MOST_PATCHES, agreement
+from edge.calibration.phases import fit_phases, log_evidence
+from edge.calibration.record import Calibration, Fit, advance, phases_of
+from edge.calibration.survey_checks import check_on_floor, contradicted, refusal, suspect_points
+from edge.calibration.surveys import calibrate
+from edge.fingerprint.samples import Samples
 from edge.fingerprint.survey import Session
 from edge.model.model import Alignment, Model
 
-_MOST_FOLDS = 10
-_OFFSETS_TRIED = 3
+_FOLDS = 5
 _LEAST_TO_JUDGE = 3  # points, below which a standard error means nothing
-_FAR_FROM_FLOOR_M = 3.0
-# A label is suspect when the point is located this far away, and this many nats speak against the label.
-_SUSPECT_M = 1.0
-_SUSPECT_NATS = 12.0
-_MOST_SUSPECT_SHARE = 0.3
-# Refused when no better than this share of guessing, while the model was far better than that in training.
-_GUESSING_SHARE = 0.8
+_LABELS_CREDIT_NATS = 5.0  # how much less likely labelled phases may make the frames, where rough ones are replaced
 
 
 @dataclass(frozen=True)
@@ -28,7 +24,7 @@ class Adaptation:
     """An adapted model, and how it did at each support point while that point was left out.
 
     Attributes:
-        before_m, after_m: (points,) the errors of the bundle as it came, and of the adapted model.
+        before_m, after_m: (points,) the errors of the model that was active, and of the adapted one.
         suspects: the points that look mislabelled, with where they seem to be. The model was not tuned on them.
         realigned: the receivers whose antenna phases were not those of the bundle.
         stepped: False if the gradient steps validated worse, so that only the phases and anchors were renewed.
@@ -74,139 +70,83 @@ class Adaptation:
         return round(float(self.before_m[trusted].mean()), 3), round(float(self.after_m[trusted].mean()), 3)
 
 
-def adapt_model(base: Model, support: Session) -> Adaptation:
-    """Adapt the model of a bundle. Raises UserError if the result is worse than the bundle."""
-    _check_on_floor(base, support)
-    unlabelled = base.extractor.rotated(
-        support.samples.features, align(base, support.samples.features, support.anchors)
+def adapt_model(active: Model, support: Session) -> Adaptation:
+    """Adapt the active model's bundle anew. Raises UserError if the survey cannot be right."""
+    check_on_floor(active, support)
+    samples, unlabelled = support.samples, calibrate(active, support)
+    before = active.evidence(active.extractor.rotated(samples.features, phases_of(unlabelled))).log_likelihood
+    stepped, unstepped = _cross_validate(active, samples, unlabelled, np.ones(len(samples), np.bool_))
+    if contradicted(active, samples, stepped):
+        raise refusal(active, support, before, stepped)
+    suspects = suspect_points(active, samples, stepped)
+    trusted = ~np.isin(samples.group, list(suspects))
+    if suspects:
+        stepped, unstepped = _cross_validate(active, samples, unlabelled, trusted)
+    before_m, stepped_m, unstepped_m = (
+        active.floor.errors_m(each, samples.xy_m) for each in (before, stepped, unstepped)
     )
-    before_m = _errors_m(base, base.evidence(unlabelled).log_likelihood, support.samples.xy_m)
+    take_steps = _worth_steps(active, stepped_m[trusted], unstepped_m[trusted])
 
-    # The nearest offset is the default. Another, or no steps at all, must beat it by more than chance would.
-    nearest, *others = nearest_offsets(base, support.samples.xy_m)
-    folds = _Folds(base, support, np.arange(len(support.samples)))
-    suspects = _suspects(base, support, folds.log_likelihood(nearest))
-    trusted = np.array(
-        [index for index, name in enumerate(tuple(support.samples.group.tolist())) if name not in suspects]
-    )
-    folds = _Folds(base, support, trusted) if suspects else folds
-    chosen: int | None = nearest
-    after_m = _errors_m(base, folds.log_likelihood(nearest), support.samples.xy_m)
-    for offset in (*others, None):
-        errors_m = _errors_m(base, folds.log_likelihood(offset), support.samples.xy_m)
-        if _clearly_above(after_m[trusted], errors_m[trusted], 1 if offset is not None else 2):
-            chosen, after_m = offset, errors_m
-    _check_result(base, support, before_m[trusted], after_m[trusted])
-
-    taken = support.subset(trusted)
-    phases_rad = align(base, taken.samples.features, taken.anchors, taken.samples.xy_m)
-    aligned = taken.rotated(base.extractor, phases_rad)
-    model = base.adapted(
-        _tuned(base, chosen, aligned.samples.features, aligned.samples.xy_m), Alignment(phases_rad, aligned.anchors)
-    )
-    model.misfit_scale = _remaining_misfit(model, aligned.samples.features)
-    realigned = tuple(name for name, phases in zip(base.receivers, phases_rad, strict=True) if phases.any())
-    return Adaptation(
-        model, tuple(support.samples.group.tolist()), before_m, after_m, suspects, realigned, chosen is not None
-    )
+    phases_rad = _labelled_phases(active, samples[trusted], unlabelled)
+    aligned = support.subset(np.flatnonzero(trusted)).rotated(active.extractor, phases_rad)
+    parameters = _stepped(active, aligned.samples) if take_steps else active.parameters
+    model = active.adapted(parameters, Alignment(phases_rad, aligned.anchors))
+    model.usual_agreement = _usual_agreement(model, aligned.samples)
+    realigned = tuple(name for name, phases in zip(active.receivers, phases_rad, strict=True) if phases.any())
+    after_m = stepped_m if take_steps else unstepped_m
+    return Adaptation(model, tuple(samples.group.tolist()), before_m, after_m, suspects, realigned, take_steps)
 
 
-class _Folds:
-    """Cross-validation, in which a point has no say in the phases or the steps that it is judged by."""
-
-    def __init__(self, base: Model, support: Session, trusted: Ints) -> None:
-        self._base, self._xy_m, self._known = base, support.samples.xy_m, dict[int | None, Floats]()
-        self._folds = []
-        for left_out in (np.arange(first, len(self._xy_m), _MOST_FOLDS) for first in range(_MOST_FOLDS)):
-            if len(left_out):
-                kept = np.setdiff1d(trusted, left_out)
-                labels = support.samples.xy_m[kept] if len(kept) else None
-                phases_rad = align(
-                    base, support.samples.features[kept if len(kept) else left_out], support.anchors, labels
-                )
-                self._folds.append((left_out, kept, base.extractor.rotated(support.samples.features, phases_rad)))
-
-    def log_likelihood(self, offset: int | None) -> Floats:
-        """(points, cells), after the steps from this offset, or after none."""
-        if offset not in self._known:
-            self._known[offset] = np.empty((len(self._xy_m), len(self._base.floor.cells_m)), np.float32)
-            for left_out, kept, features in self._folds:
-                model = self._base.adapted(_tuned(self._base, offset, features[kept], self._xy_m[kept]))
-                self._known[offset][left_out] = model.evidence(features[left_out]).log_likelihood
-        return self._known[offset]
+def _cross_validate(active: Model, samples: Samples, unlabelled: list[Calibration], trusted: Bools) -> Floats:
+    """The log-likelihood (2, points, cells) with the steps and without. No label has a say in its own row."""
+    found = np.empty((2, len(samples), len(active.floor.cells_m)), np.float32)
+    for fold in range(min(_FOLDS, len(samples))):
+        left_out = np.arange(len(samples)) % _FOLDS == fold
+        kept = trusted & ~left_out
+        phases_rad = _labelled_phases(active, samples[kept], unlabelled)
+        aligned = replace(samples, features=active.extractor.rotated(samples.features, phases_rad))
+        for row, model in enumerate((active.adapted(_stepped(active, aligned[kept])), active)):
+            found[row, left_out] = model.evidence(aligned.features[left_out]).log_likelihood
+    return found
 
 
-def _remaining_misfit(model: Model, features: Floats) -> Floats:
-    """(receivers, kinds): a blocked path stays blocked, and must not call for another adaptation at once."""
-    misfit = np.ma.masked_invalid(model.evidence(features).misfit)
-    likely: Floats = (misfit.mean(axis=0) + misfit.std(axis=0) / np.sqrt(len(features))).filled(1)
-    return np.maximum(likely, 1)
+def _labelled_phases(model: Model, samples: Samples, unlabelled: list[Calibration]) -> Floats:
+    """Labels only propose phases. Wrong ones would pull them anywhere, so the frames must bear them out unlabelled."""
+    without_rad = phases_of(unlabelled)
+    if not len(samples):
+        return without_rad
+    receivers, cells = np.flatnonzero(model.has_phases).tolist(), model.floor.nearest_cells(samples.xy_m)
+    with_rad = phases_of(fit_phases(model, samples.features, unlabelled, receivers, cells))
+    if (with_rad == without_rad).all():
+        return without_rad
+    gain = log_evidence(model, samples.features, with_rad) - log_evidence(model, samples.features, without_rad)
+    fits = (Fit(phases_rad, gain + _LABELS_CREDIT_NATS, "labels") for phases_rad in with_rad)
+    return phases_of([advance(own, fit) for own, fit in zip(unlabelled, fits, strict=True)])
 
 
-def _tuned(base: Model, offset: int | None, features: Floats, xy_m: Floats) -> Sequence[Floats]:
-    return base.parameters if offset is None else base.descend(base.start(offset), features, xy_m)
+def _stepped(model: Model, aligned: Samples) -> list[Floats]:
+    """The parameters after the inner steps, from the offset of the bank whose points lie nearest to these."""
+    if not len(aligned):
+        return model.start(0)
+    apart_m = [distances_m(np.array(points_m), aligned.xy_m) for points_m in model.spec.offset_points_m]
+    offset = np.argmin([each.min(axis=0).mean() + each.min(axis=1).mean() for each in apart_m] or [0])
+    return model.descend(model.start(int(offset)), aligned.features, aligned.xy_m)
 
 
-def nearest_offsets(base: Model, xy_m: Floats) -> list[int]:
-    """The offsets of the bank whose points lie nearest to these, the nearest first."""
-
-    def mismatch_m(points_m: Sequence[tuple[float, float]]) -> float:
-        apart_m = np.linalg.norm(np.array(points_m)[:, None] - xy_m, axis=2)
-        return float(apart_m.min(axis=0).mean() + apart_m.min(axis=1).mean())
-
-    mismatches_m = [mismatch_m(points_m) for points_m in base.spec.offset_points_m]
-    return [int(offset) for offset in np.argsort(mismatches_m or [0])[:_OFFSETS_TRIED]]
+def _worth_steps(active: Model, stepped_m: Floats, unstepped_m: Floats) -> bool:
+    """Unless they are worse beyond chance. Points too few to tell do not replace an earlier adaptation."""
+    if len(stepped_m) < _LEAST_TO_JUDGE:
+        return not active.is_adapted
+    excess_m = stepped_m - unstepped_m
+    standard_errors = 1 if active.is_adapted else 2
+    return bool(excess_m.mean() <= max(0.01, standard_errors * excess_m.std(ddof=1) / np.sqrt(len(excess_m))))
 
 
-def _errors_m(base: Model, log_likelihood: Floats, xy_m: Floats) -> Floats:
-    errors_m: Floats = np.linalg.norm(base.floor.estimate(base.floor.heat(log_likelihood)).xy_m - xy_m, axis=1)
-    return errors_m
-
-
-def _clearly_above(errors_m: Floats, others_m: Floats, standard_errors: float) -> bool:
-    """Whether the mean difference is beyond chance, and more than the centimetre that no user would notice."""
-    if len(errors_m) < _LEAST_TO_JUDGE:
-        return False
-    excess_m = errors_m - others_m
-    return bool(excess_m.mean() > max(0.01, standard_errors * excess_m.std(ddof=1) / np.sqrt(len(excess_m))))
-
-
-def _suspects(base: Model, support: Session, log_likelihood: Floats) -> dict[str, tuple[float, float]]:
-    estimates = base.floor.estimate(base.floor.heat(log_likelihood))
-    errors_m = np.linalg.norm(estimates.xy_m - support.samples.xy_m, axis=1)
-    against = (
-        log_likelihood.max(axis=1) - log_likelihood[np.arange(len(errors_m)), nearest_cells(base, support.samples.xy_m)]
-    )
-    far = errors_m > max(_SUSPECT_M, 3 * base.spec.held_out_error_m, 3 * np.median(errors_m))
-    suspect = np.flatnonzero(far & (against > _SUSPECT_NATS))
-    # If many disagree, it is the room that changed, and they are what adaptation is for.
-    if len(suspect) > _MOST_SUSPECT_SHARE * len(errors_m):
-        return {}
-    return {
-        str(support.samples.group[row]): (float(estimates.xy_m[row, 0]), float(estimates.xy_m[row, 1]))
-        for row in suspect
-    }
-
-
-def _check_on_floor(base: Model, support: Session) -> None:
-    floor_m = base.floor.cells_m[: base.floor.inside]
-    for name, place in zip(tuple(support.samples.group.tolist()), support.samples.xy_m, strict=True):
-        if (distance_m := np.linalg.norm(floor_m - place, axis=1).min()) > _FAR_FROM_FLOOR_M:
-            cause = f"point {name} lies {distance_m:.1f} m from the area that the model was trained on"
-            fix = "Give it in metres from the site's origin. To cover more floor, survey a new round and train again."
-            raise UserError(support.folder / "points.csv", cause, fix)
-
-
-def _check_result(base: Model, support: Session, before_m: Floats, after_m: Floats) -> None:
-    guess_m = np.linalg.norm(support.samples.xy_m - base.floor.cells_m[: base.floor.inside].mean(axis=0), axis=1).mean()
-    was_good = base.spec.held_out_error_m < base.spec.centre_error_m / 3
-    no_better_than_guessing = (
-        was_good and len(after_m) > _LEAST_TO_JUDGE and np.median(after_m) > _GUESSING_SHARE * guess_m
-    )
-    if no_better_than_guessing or _clearly_above(after_m, 1.05 * before_m, 2):
-        raise UserError(
-            support.folder,
-            f"the adapted model validates badly, so it was not installed: on points left out its error is "
-            f"{after_m.mean():.2f} m, against {before_m.mean():.2f} m before and {guess_m:.2f} m for a guess",
-            "Check the coordinates in points.csv and the receivers' names. If a receiver moved, train on a new round.",
-        )
+def _usual_agreement(model: Model, aligned: Samples) -> Floats:
+    """A blocked path stays blocked, and must not call for another adaptation. But to contradict is never usual."""
+    trained = np.array([view.usual_agreement for view in model.spec.views])
+    found = np.ma.masked_invalid(agreement(model, aligned.features[:MOST_PATCHES], range(len(model.receivers))))
+    shortfall = trained[model.usable.argmax(axis=0), np.arange(len(model.receivers))] - found.mean(axis=0)
+    beyond_chance = (shortfall > found.std(axis=0) / np.sqrt(len(found))) & (len(found) >= _LEAST_TO_JUDGE)
+    usual: Floats = np.maximum(trained - (shortfall * beyond_chance).filled(0), np.minimum(trained, 0))
+    return usual

@@ -1,171 +1,149 @@
-"""Keeps the receivers' antenna phases aligned while the locator runs, through restarts and moved furniture."""
+"""Keeps every receiver's calibration while the locator runs, through restarts and moved furniture."""
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
 from edge.arrays import Bools, Floats
-from edge.calibration.align import LEAST_PLACES, direction_gain, refine
-from edge.fingerprint.anchor import SIGNATURE, Anchors, compare, describe_beacons, rotate_signatures
-from edge.fingerprint.arrival import DIRECTIONS
-from edge.fingerprint.extractor import middle_mean
-from edge.model.model import Alignment, Model
+from edge.calibration.anchor_watch import AnchorWatch
+from edge.calibration.drift import DriftMonitor
+from edge.calibration.phases import LEAST_PLACES, fit_phases, log_evidence, without_directions
+from edge.calibration.record import Check, Outage, PhaseState, advance, from_stored, phases_of, to_stored
+from edge.model.floor import Estimates
+from edge.model.model import Alignment, Evidence, Model
 from edge.radio import Frames
 
-_BLOCK = 7  # beacons fix the phases to about 5 degrees
-_STEADY = 0.05  # two blocks this near each other show a quiet room
-_REFERENCE_RATE = 0.3
 _SAMPLES, _SAMPLE_EVERY_S = 24, 0.3
 _CHECK_EVERY_S, _LONGEST_WAIT_S = 1.0, 60.0
-_SUSPICIOUS_MISFIT, _MISFIT_RATE = 1.6, 0.1
-_WATCHED_SAMPLES = 60  # after an outage, or a rough alignment, this many are looked at closely
-_REPORTED_S = 3.0
-_MISLEADING_NATS = -0.5
+_DRIFT_EVERY_S = 0.8  # about a patch of the floor further on
+_SUSPICIOUS_MISFIT, _MOST_MISFIT, _MISFIT_RATE = 2.0, 8.0, 0.1
+_MISLEADING_NATS, _LEAST_CONTRADICTION_NATS = -0.5, -1.5  # of each sample, and of all together
 _CHECKED_VALUES = 50_000  # suspects x receivers x cells in one check, which holds up the positions
+_REPORTED_S = 3.0
+_DRIFTED_WEIGHT = 0.3
 
 
-class PhaseKeeper:
-    """An anchor re-aligns a receiver at once. Without one, it is judged by where the others put the devices.
+class CalibrationKeeper:
+    """Gathers the evidence that `advance` decides on. It belongs to one model.
 
     Attributes:
-        doubted: (receivers,) whose directions mislead, and are left out until they are aligned again.
-        room_change: (receivers,) how far the anchors' signatures are from those at the survey; NaN if unknown.
+        calibrations: by receiver.
+        weights: (receivers,) how much each counts towards a position.
     """
 
-    def __init__(self, model: Model, anchors: tuple[int, ...], alignment: Alignment) -> None:
-        self._model, self._macs, count = model, anchors, len(model.receivers)
-        self._phases_rad, self._reference = alignment.phases_rad.copy(), alignment.anchors.of(anchors)
-        self._surveyed = model.surveyed_anchors.of(anchors)
-        self._beacons: list[list[Frames]] = [[] for _ in range(count)]
-        self._last_block = np.full_like(self._reference, np.nan)
-        # The phases before an outage, while the beacons after it are still coming in. A start counts as an outage.
-        self._before_outage: dict[int, Floats] = dict(enumerate(alignment.phases_rad))
-        self._samples: deque[Floats] = deque(maxlen=_SAMPLES)
-        self._sampled_s = self._check_s = -np.inf
-        self._wait_s, self._new_samples = _CHECK_EVERY_S, 0
-        self._misfit, self._watched = np.ones(count), np.full(count, _WATCHED_SAMPLES)
-        self._rough, self._was_out = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-        self._vouched = np.zeros(count, np.bool_)  # by an anchor, since the last outage
-        self._turned_s: Floats = np.full(count, -np.inf)
-        self._checked_s = np.full(count, -np.inf)
-        self._checked_at_a_time = max(1, _CHECKED_VALUES // (count * len(model.floor.cells_m)))
-        self.doubted: Bools = np.zeros(count, np.bool_)
-        self.room_change: Floats = np.full(count, np.nan)
+    def __init__(self, model: Model, anchors: tuple[int, ...]) -> None:
+        self._model, count = model, len(model.receivers)
+        self.calibrations = from_stored(model.alignment, anchors)
+        self.anchors, self.drift = AnchorWatch(model, anchors), DriftMonitor(model)
+        self.weights: Floats = np.ones(count, np.float32)
+        self._phases_rad, self._lost = phases_of(self.calibrations), list[int]()
+        self._samples: deque[Floats] = deque(maxlen=_SAMPLES)  # as they were heard
+        self._places = np.zeros(count, int)  # how many samples each has heard since its phases were last in doubt
+        self._misfit = np.ones(count)  # of the directions, lately: cheap, and good enough to choose whom to check
+        self._turns, self._at_a_time = 0, max(1, _CHECKED_VALUES // (count * len(model.floor.cells_m)))
+        self._sampled_s = self._check_s = self._drift_s = -np.inf
+        self._wait_s = _CHECK_EVERY_S
+        self._refitted_s = np.full(count, -np.inf)
 
     @property
     def alignment(self) -> Alignment:
-        return Alignment(self._phases_rad.copy(), Anchors(self._macs, self._reference.copy()))
+        return to_stored(self.calibrations, self.anchors.macs)
 
-    def restarted(self, now_s: float) -> Bools:
-        """(receivers,) that are doubted, or that the other receivers re-aligned a moment ago."""
-        return self.doubted | (now_s - self._turned_s < _REPORTED_S)
+    def use_anchors(self, macs: tuple[int, ...]) -> None:
+        if macs != self.anchors.macs:
+            pairs = zip(self.calibrations, self.alignment.anchors.of(macs), strict=True)
+            self.calibrations = [replace(own, reference=reference) for own, reference in pairs]
+            self.anchors = AnchorWatch(self._model, macs)
+
+    def judge(self, now_s: float) -> tuple[Bools, Bools]:
+        """Which receivers have restarted and are not re-aligned for sure, and which have drifted. Call it regularly."""
+        drifted = self.drift.drifted | self.anchors.judge(now_s)
+        self.weights = np.where(drifted, np.float32(_DRIFTED_WEIGHT), np.float32(1))
+        return self._in(PhaseState.LOST) | (now_s - self._refitted_s < _REPORTED_S), drifted
 
     def aligned(self, features: Floats) -> Floats:
-        """Fingerprints (n, views, receivers, size) in the model's phases, without the directions that are doubted."""
+        """Features (n, views, receivers, size) in the model's phases, without the directions that are lost."""
         features = self._model.extractor.rotated(features, self._phases_rad)
-        if np.count_nonzero(self.doubted):
-            features = features.copy()
-            features[:, :, self.doubted, :DIRECTIONS] = np.nan
-        return features
+        return without_directions(features, self._lost) if self._lost else features
 
-    def back_from_outage(self, receiver: int) -> None:
-        """A receiver was silent for a while, so it may have restarted."""
-        self._before_outage.setdefault(receiver, self._phases_rad[receiver].copy())
-        self._beacons[receiver], self._last_block[receiver], self._vouched[receiver] = [], np.nan, False
-        self._watched[receiver], self._was_out[receiver], self._wait_s = _WATCHED_SAMPLES, True, _CHECK_EVERY_S
-        self._checked_s[receiver] = -np.inf
+    def note_outage(self, receiver: int) -> None:
+        self.calibrations[receiver] = advance(self.calibrations[receiver], Outage())
+        self.anchors.start_over(receiver)
         self._forget(receiver)
+        self._wait_s, self._check_s = _CHECK_EVERY_S, -np.inf
 
-    def hear_beacons(self, receiver: int, frames: Frames) -> None:
+    def hear_beacons(self, receiver: int, frames: Frames, now_s: float) -> None:
         """The anchors' frames at one receiver."""
-        self._beacons[receiver].append(frames[-2 * _BLOCK :])
-        full = sum(map(len, self._beacons[receiver])) >= _BLOCK * len(self._macs)
-        if not full and receiver not in self._before_outage:
+        before = self.calibrations[receiver]
+        beacons, whole = self.anchors.hear(receiver, frames, now_s, hurry=before.state is PhaseState.AWAITING_ANCHOR)
+        if beacons is None:
             return
-        block = self._signatures(receiver, Frames.join(self._beacons[receiver]))
-        if receiver in self._before_outage:
-            self._phases_rad[receiver] = self._before_outage[receiver]
-        if full:
-            self._beacons[receiver] = []
-        if np.isnan(block).all():
-            return
-        change = compare(rotate_signatures(block, self._phases_rad[receiver]), self._reference[receiver])
-        if receiver in self._before_outage:
-            self._phases_rad[receiver] += change.phases_rad * change.maybe_restarted
-            if full:
-                del self._before_outage[receiver]
-                self._rough[receiver] |= change.maybe_restarted & ~change.restarted
-                if change.restarted or change.distance < _STEADY:
-                    self._trust(receiver)
-        # People walking by, or a restart half-way through a block, must not get into the reference.
-        elif compare(block, self._last_block[receiver]).distance < _STEADY:
-            if change.restarted:
-                self._phases_rad[receiver] += change.phases_rad
+        after = advance(before, beacons)
+        self._phases_rad[receiver] = after.phases_rad  # the first beacons serve until a whole block has come
+        if whole:
+            self.calibrations[receiver] = after
+            self._lost = np.flatnonzero(self._in(PhaseState.LOST)).tolist()
+            if before.state is PhaseState.ALIGNED and after.phases_rad is not before.phases_rad:
                 self._forget(receiver)
-                self._trust(receiver)
-            self._renew_reference(receiver, block, slowly=bool(change.left < _STEADY))
-        self._last_block[receiver] = block
 
-    def observe(self, now_s: float, features: Floats, moved: Bools, misfit: Floats) -> None:
-        """The latest fingerprints (n, views, receivers, size) as they were heard, and their misfit."""
-        if now_s - self._sampled_s < _SAMPLE_EVERY_S or not self._model.has_phases.any():
+    def observe(self, now_s: float, features: Floats, moved: Bools, evidence: Evidence, estimates: Estimates) -> None:
+        """The latest features (n, views, receivers, size) as they were heard, and where they were located."""
+        if now_s - self._sampled_s < _SAMPLE_EVERY_S:
             return
+        self._sampled_s, self._turns = now_s, self._turns + 1
+        row = int(np.argsort(~moved, kind="stable")[self._turns % max(moved.sum(), 1)])
+        unsure = self._model.has_phases & ~self._in(PhaseState.ALIGNED) & evidence.heard[row]
         # A device that stands still says nothing new, except about a receiver that has just come back.
-        if not moved.any() and not (self._was_out & (self._watched > _WATCHED_SAMPLES - LEAST_PLACES)).any():
+        if not (moved[row] or (unsure & (self._places == 0)).any()):
             return
-        row = int(np.argsort(~moved, kind="stable")[self._new_samples % max(moved.sum(), 1)])
         self._samples.append(features[row].copy())
-        self._sampled_s, self._new_samples = now_s, self._new_samples + 1
-        self._misfit += _MISFIT_RATE * np.nan_to_num(np.minimum(misfit[row, :, 0], 6) - self._misfit)
-        self._watched = np.maximum(self._watched - np.isfinite(features[row, :, :, 0]).any(axis=0), 0)
-        self._rough &= self._watched > 0
-        self._was_out &= self._watched > 0
-        if now_s >= self._check_s and len(self._samples) >= LEAST_PLACES:
-            self._check(now_s)
+        self._places += evidence.heard[row]
+        self._misfit += _MISFIT_RATE * np.nan_to_num(np.minimum(evidence.misfit[row], _MOST_MISFIT) - self._misfit)
+        if now_s >= self._check_s:
+            self._check_phases(now_s, evidence.misfit[row])
+        may_have_restarted = unsure & (self._places < 2 * _SAMPLES)
+        if moved[row] and now_s >= self._drift_s and not (estimates.outside[row] or may_have_restarted.any()):
+            self._drift_s = now_s + _DRIFT_EVERY_S
+            aligned = self._model.extractor.rotated(features[row], self._phases_rad)
+            self.drift.observe(aligned, estimates.xy_m[row], self._whose_turn(evidence.heard[row]))
 
-    def _check(self, now_s: float) -> None:
-        """Doubt the receivers that contradict the others, and find them new phases if the others suffice."""
-        odd = self._misfit > np.where(self._watched > 0, 1.2, _SUSPICIOUS_MISFIT)
-        suspects = self._model.has_phases & ((odd & ~self._vouched) | self._rough | self.doubted | self._was_out)
-        if not suspects.any():
+    def _check_phases(self, now_s: float, latest_misfit: Floats) -> None:
+        """Find new phases for the receivers that may need them, and doubt those that contradict the others."""
+        model, places, aligned = self._model, self._places, self._in(PhaseState.ALIGNED)
+        vouched_for, awaiting = aligned & self.anchors.in_range(now_s), self._in(PhaseState.AWAITING_ANCHOR)
+        odd = np.where(places < LEAST_PLACES, ~aligned * latest_misfit, self._misfit) > _SUSPICIOUS_MISFIT
+        suspect = model.has_phases & (places > 0) & ((odd & ~vouched_for) | ~(aligned | awaiting))
+        for receiver in np.flatnonzero(awaiting & ~suspect & ((places >= _SAMPLES) | ~model.has_phases)).tolist():
+            self.calibrations[receiver] = advance(self.calibrations[receiver], Check(agrees=True, enough=True))
+        if not (suspects := self._whose_turn(suspect)):
             return
-        # On a large site they take turns: first those that have waited longest, and of these the worst.
-        queue = np.lexsort((-self._misfit, self._checked_s, ~suspects))
-        suspects[queue[self._checked_at_a_time :]] = False
-        self._checked_s[suspects] = now_s
-        samples, before_rad, was_rough = np.array(self._samples), self._phases_rad.copy(), self._rough.copy()
-        self._phases_rad = refine(self._model, samples, before_rad, self._rough, suspects).copy()
-        turned = (self._phases_rad != before_rad).any(axis=1)
-        self._reference = rotate_signatures(self._reference, self._phases_rad - before_rad)
-        self._rough |= turned
-        self._turned_s[turned & ~was_rough] = now_s
-        self._watched[turned], self._misfit[turned] = np.maximum(self._watched[turned], _SAMPLES), 1
-        for receiver in np.flatnonzero(suspects).tolist():
-            gain = direction_gain(self._model, samples[-2 * LEAST_PLACES :], self._phases_rad, receiver)
-            self.doubted[receiver] = gain < _MISLEADING_NATS
+        before, samples = self.calibrations, np.array(self._samples)
+        self.calibrations = fit_phases(model, samples, before, suspects)
+        refitted = [receiver for receiver in suspects if self.calibrations[receiver] is not before[receiver]]
+        self._phases_rad, latest = phases_of(self.calibrations), samples[-2 * LEAST_PLACES :]
+        with_all = log_evidence(model, latest, self._phases_rad)
+        for receiver in suspects:
+            gain = with_all - log_evidence(model, without_directions(latest, [receiver]), self._phases_rad)
+            agrees = gain > min(_MISLEADING_NATS * min(places[receiver], len(latest)), _LEAST_CONTRADICTION_NATS)
+            enough = places[receiver] >= _SAMPLES and receiver not in refitted
+            self.calibrations[receiver] = advance(self.calibrations[receiver], Check(agrees, enough))
+            if receiver in refitted and before[receiver].state is not PhaseState.PROVISIONAL:
+                self._refitted_s[receiver], self._misfit[receiver] = now_s, 1
+        self._lost = np.flatnonzero(self._in(PhaseState.LOST)).tolist()
         # A receiver that merely fits badly would otherwise cost this search every second, for good.
-        self._wait_s = _CHECK_EVERY_S if turned.any() else min(self._wait_s * 1.3, _LONGEST_WAIT_S)
+        self._wait_s = _CHECK_EVERY_S if refitted else min(self._wait_s * 1.3, _LONGEST_WAIT_S)
         self._check_s = now_s + self._wait_s
 
-    def _signatures(self, receiver: int, frames: Frames) -> Floats:
-        block = np.full((len(self._macs), SIGNATURE), np.nan, np.float32)
-        channel, cores = self._model.extractor.channel, self._model.extractor.cores[receiver]
-        for index, mac in enumerate(self._macs):
-            if len(described := describe_beacons(frames[frames.mac == mac], channel, cores)):
-                block[index] = middle_mean(described)
-        return block
+    def _in(self, state: PhaseState) -> Bools:
+        return np.array([each.state is state for each in self.calibrations])
 
-    def _renew_reference(self, receiver: int, block: Floats, *, slowly: bool) -> None:
-        now, reference = rotate_signatures(block, self._phases_rad[receiver]), self._reference[receiver]
-        blended = reference + (_REFERENCE_RATE if slowly else 1) * (now - reference)
-        self._reference[receiver] = np.where(np.isnan(blended), np.fmax(now, reference), blended)
-        self.room_change[receiver] = compare(self._reference[receiver], self._surveyed[receiver]).left
-
-    def _trust(self, receiver: int) -> None:
-        self.doubted[receiver] = self._was_out[receiver] = False
-        self._misfit[receiver], self._vouched[receiver] = 1, True
+    def _whose_turn(self, wanted: Bools) -> list[int]:
+        """On a large site only a few receivers are looked at in one step."""
+        receivers = np.flatnonzero(wanted)
+        return sorted(np.random.default_rng(self._turns).permutation(receivers)[: self._at_a_time].tolist())
 
     def _forget(self, receiver: int) -> None:
         """Its earlier directions were heard with other phases."""
-        for sample in self._samples:
-            sample[:, receiver, :DIRECTIONS] = np.nan
+        self._places[receiver] = 0
+        self._samples = deque((without_directions(each, [receiver]) for each in self._samples), _SAMPLES)

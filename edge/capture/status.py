@@ -1,9 +1,11 @@
 """What `edge capture` tells its readers about itself."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from edge.health.problems import CONNECTING
 from edge.problems import Message, Problem
 
 ENROLMENT_S = 60.0
@@ -47,3 +49,8 @@ class Request(Message):
 
     enrol_s: float | None = None
     macs: Annotated[frozenset[Mac], Field(max_length=1000)] | None = None
+
+
+def link_faults(links: Mapping[str, LinkStatus]) -> dict[str, Problem]:
+    """Why frames cannot come from these receivers. Whether a silent one should have any is for the health to judge."""
+    return {name: link.problem or CONNECTING for name, link in links.items() if link.state in ("connecting", "down")}

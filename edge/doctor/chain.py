@@ -10,12 +10,12 @@ from edge.capture.recorder import RESERVE_BYTES
 from edge.doctor.check import Check, Report
 from edge.doctor.radio import check_radios
 from edge.errors import UserError
+from edge.health.problems import NO_DEVICES, NO_MODEL
 from edge.model.state import State
 from edge.mqtt.connection import Connection
 from edge.mqtt.messages import Topics
 from edge.problems import Problem
 from edge.site import Site, load_site
-from edge.view.problems import NO_DEVICES, NO_MODEL
 from edge.view.status import Status, ask_status
 
 # A locator that has just started, or has just been given a model, gets this long.

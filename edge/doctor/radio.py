@@ -8,12 +8,14 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.capture.reader import CaptureReader, no_capture
+from edge.capture.status import link_faults
 from edge.doctor.check import Check
+from edge.health.monitor import HealthMonitor
+from edge.health.problems import CONNECTING, SILENT, anchor_missing
 from edge.nexmon import FrameAssembler
 from edge.problems import Problem
-from edge.radio import Frames, format_mac
+from edge.radio import ByReceiver, Frames, format_mac
 from edge.site import Site
-from edge.view.problems import anchor_missing
 
 _CONNECT_S = 10.0
 _ENOUGH_FRAMES = 10
@@ -31,6 +33,8 @@ class Hearing:
         self.frames, self.narrow = Counter[tuple[str, int]](), Counter[int]()
         self.spectra: dict[str, list[Floats]] = {name: [] for name in site.receivers}
         self.problems: dict[str, Problem] = {}
+        monitor = HealthMonitor()
+        monitor.configure(site, None)
         self.seconds = seconds
         assemblers = {name: FrameAssembler(site.channel) for name in site.receivers}
         deadline_s = time.monotonic() + _CONNECT_S
@@ -39,12 +43,14 @@ class Hearing:
         until_s = time.monotonic() + seconds
         while time.monotonic() < until_s:
             batch = reader.poll(0.05)
-            for name, assembler in assemblers.items():
-                if name in batch:
-                    self._count(name, assembler.push(batch[name]))
-                if (problem := reader.link(name).problem) and problem.name != "silent":
-                    self.problems[name] = problem
+            heard = {name: assembler.push(batch[name]) for name, assembler in assemblers.items() if name in batch}
+            for name, frames in heard.items():
+                self._count(name, frames)
+            monitor.hear(ByReceiver.of(heard, Frames), time.monotonic())
+            monitor.link_faults = link_faults({name: reader.link(name) for name in site.receivers})
+            self.problems |= monitor.link_faults
             time.sleep(0.02)
+        self.health = monitor.report(time.monotonic())
 
     def _count(self, receiver: str, frames: Frames) -> None:
         self.frames.update((receiver, mac) for mac in frames.mac.tolist())
@@ -68,19 +74,17 @@ def check_radios(reader: CaptureReader, site: Site, seconds: float) -> Iterator[
         return
     hearing = Hearing(reader, site, seconds)
     for name in site.receivers:
-        yield from _check_receiver(name, reader, site, hearing)
+        yield from _check_receiver(name, site, hearing)
     if working := [name for name in site.receivers if reader.link(name).state != "down"]:
         yield from _check_transmitters(site, working, hearing)
 
 
-def _check_receiver(name: str, reader: CaptureReader, site: Site, hearing: Hearing) -> Iterator[Check]:
-    part, link = f"receiver {name}", reader.link(name)
-    if link.problem:
+def _check_receiver(name: str, site: Site, hearing: Hearing) -> Iterator[Check]:
+    part = f"receiver {name}"
+    if problem := hearing.health.receivers[name].problem:
         # With no anchor and every device asleep, a sound receiver is silent too.
-        idle = link.state == "silent" and not site.anchors and not hearing.frames
-        yield Check.of(part, link.problem, "warning" if idle else "failed")
-    elif link.state == "connecting":
-        yield Check.warning(part, "connecting", "it is still being armed", "Run `edge doctor` again.")
+        idle = problem is SILENT and not site.anchors and not hearing.frames
+        yield Check.of(part, problem, "warning" if idle or problem is CONNECTING else "failed")
     elif earlier := hearing.problems.get(name):
         yield Check.warning(part, earlier.name, f"it is back, but just now {earlier.cause}", earlier.fix)
     else:

@@ -56,8 +56,9 @@ class AmplitudeExtractor(Extractor):
         return described[:, None]
 
     def pool(self, described: Floats) -> Floats:
-        pooled = np.full((*described.shape[:-2], self.size), np.nan, np.float32)
-        for index in np.ndindex(pooled.shape[:-1]):
-            if len(heard := described[index][np.isfinite(described[index][:, 0])]):
-                pooled[index] = heard[screen(heard)].mean(axis=0)
-        return pooled
+        count = np.isfinite(described).sum(axis=-2)
+        mean: Floats = (np.nansum(described, axis=-2) / np.where(count > 0, count, np.nan)).astype(np.float32)
+        return mean
+
+    def screened(self, described: Floats) -> Floats:
+        return described[screen(described)]

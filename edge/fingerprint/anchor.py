@@ -10,20 +10,27 @@ import numpy as np
 
 from edge.arrays import Bools, Floats
 from edge.fingerprint.arrival import primary_block
-from edge.fingerprint.extractor import ANTENNAS
+from edge.fingerprint.extractor import ANTENNAS, middle_mean
 from edge.fingerprint.products import PRODUCTS, phases_between, products, rotate, total_power
 from edge.radio import Channel, Frames, safe_tones
 
 GROUPS = 13  # of four neighbouring tones each, over the 20 MHz that beacons fill
 SIGNATURE = GROUPS * PRODUCTS
 
-_NOISE = 0.04  # a distance that two signatures of an unchanged room stay under
-_SAME_ROOM_LEFT = 0.12
-_CHANGED_ROOM_LEFT = 0.5
+SAME_ROOM = 0.04  # a distance that two signatures of an unchanged room stay under
 
 
-def describe_beacons(frames: Frames, channel: Channel, cores: Bools) -> Floats:
-    """(complete frames, SIGNATURE) of one receiver, whose antennas are `cores` (4,). Pool them with `middle_mean`."""
+def signatures_of(frames: Frames, macs: tuple[int, ...], channel: Channel, cores: Bools) -> Floats:
+    """(anchors, SIGNATURE) at one receiver, whose antennas are `cores` (4,). NaN for one with no complete frame."""
+    signatures = np.full((len(macs), SIGNATURE), np.nan, np.float32)
+    for index, mac in enumerate(macs):
+        if len(described := _describe(frames[frames.mac == mac], channel, cores)):
+            signatures[index] = middle_mean(described)
+    return signatures
+
+
+def _describe(frames: Frames, channel: Channel, cores: Bools) -> Floats:
+    """(complete frames, SIGNATURE)."""
     frames = frames.with_cores(ANTENNAS)
     block = primary_block(frames.csi[frames.cores[:, cores].all(axis=1)] * cores[:, None], channel)[0]
     tones = block[..., safe_tones(20)].astype(np.complex128).reshape(len(block), ANTENNAS, GROUPS, 4)
@@ -45,16 +52,6 @@ class Change:
     phases_rad: Floats
     distance: Floats
     left: Floats
-
-    @property
-    def restarted(self) -> Bools:
-        """A rotation explains nearly all of the change."""
-        return (self.distance > _NOISE) & (self.left < _SAME_ROOM_LEFT * self.distance)
-
-    @property
-    def maybe_restarted(self) -> Bools:
-        """A rotation explains more than moved furniture usually does; the phases are then only roughly right."""
-        return (self.distance > _NOISE) & (self.left < _CHANGED_ROOM_LEFT * self.distance)
 
 
 def compare(heard: Floats, earlier: Floats) -> Change:

@@ -42,6 +42,10 @@ class Extractor(ABC):
     def pool(self, described: Floats) -> Floats:
         """(..., frames, size) to (..., size)."""
 
+    def screened(self, described: Floats) -> Floats:
+        """Those of a survey point's frames (frames, size) that are kept."""
+        return described
+
     def rotated(self, features: Floats, phases_rad: Floats) -> Floats:
         """Features (..., receivers, size) with the antennas' phases (..., receivers, 4) taken out."""
         return features

@@ -1,6 +1,6 @@
 """A survey's captures, read into one fingerprint per point."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -10,14 +10,15 @@ import numpy as np
 from edge.arrays import Floats, Ints
 from edge.errors import UserError
 from edge.fingerprint.amplitude import AmplitudeExtractor
-from edge.fingerprint.anchor import SIGNATURE, Anchors, compare, describe_beacons, rotate_signatures
+from edge.fingerprint.anchor import SIGNATURE, Anchors, signatures_of
 from edge.fingerprint.arrival import ArrivalExtractor
-from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
+from edge.fingerprint.extractor import ANTENNAS, Extractor
+from edge.fingerprint.pooling import WINDOW_FRAMES, pool_stay
 from edge.fingerprint.samples import Samples
 from edge.nexmon import read_frames
 from edge.nexmon.sampling import sample_frames
 from edge.progress import progress
-from edge.radio import format_mac
+from edge.radio import Frames, format_mac
 from edge.site import Point, Survey
 
 EXTRACTORS: dict[str, type[Extractor]] = {"arrival": ArrivalExtractor, "amplitude": AmplitudeExtractor}
@@ -25,58 +26,80 @@ EXTRACTORS: dict[str, type[Extractor]] = {"arrival": ArrivalExtractor, "amplitud
 # A still device's fingerprint has settled long before this many frames, so longer captures are thinned evenly.
 MOST_FRAMES = 256
 _MOST_BEACONS = 32
+_WINDOWS = 2  # kept of each point: its windows share nearly all of their error
+_MARK_ERROR_M = 0.03  # of a hand above a taped mark
 _POINTS_TO_FIND_CORES = 12
 
 
 @dataclass(frozen=True)
 class Session:
-    """A survey as numbers, in the antenna phases of its first point: a sample for each point, and the anchors."""
+    """A survey as numbers.
+
+    Attributes:
+        samples: one for each point.
+        windows: as many for each point, in their order, each of no more frames than a moving device's position.
+    """
 
     folder: Path
     samples: Samples
+    windows: Samples
     anchors: Anchors
 
     def subset(self, points: Ints) -> Self:
-        return replace(self, samples=self.samples[points])
+        rows = np.arange(len(self.windows)).reshape(len(self.samples), -1)[points]
+        return replace(self, samples=self.samples[points], windows=self.windows[rows.ravel()])
 
     def rotated(self, extractor: Extractor, phases_rad: Floats) -> Self:
         """With the receivers' phases (receivers, 4) taken out."""
-        samples = replace(self.samples, features=extractor.rotated(self.samples.features, phases_rad))
-        return replace(self, samples=samples, anchors=self.anchors.rotated(phases_rad))
+        turned = self._with_features(lambda features: extractor.rotated(features, phases_rad))
+        return replace(turned, anchors=self.anchors.rotated(phases_rad))
+
+    def only_view(self, view: int) -> Self:
+        return self._with_features(lambda features: features[:, view : view + 1])
+
+    def _with_features(self, change: Callable[[Floats], Floats]) -> Self:
+        samples, windows = (replace(each, features=change(each.features)) for each in (self.samples, self.windows))
+        return replace(self, samples=samples, windows=windows)
 
 
-def read_session(survey: Survey, receivers: Sequence[str], extractor: Extractor) -> Session:
-    """Read every capture of a survey. A point at which no receiver heard the device is an error."""
+def read_points_as_heard(
+    survey: Survey, receivers: Sequence[str], extractor: Extractor
+) -> tuple[Samples, Samples, Floats]:
+    """A session's samples and windows, and the anchors' signatures (points, receivers, anchors, size), not aligned."""
     if survey.channel != extractor.channel:
         cause = f"this survey was recorded on channel {survey.channel}, but the site's is {extractor.channel}"
         raise UserError(
             survey.folder, cause, "Survey again on that channel: fingerprints do not carry across channels."
         )
     macs, count = tuple(survey.anchors.values()), len(survey.points)
-    features = np.full((count, len(extractor.views), len(receivers), extractor.size), np.nan, np.float32)
+    # Each point's whole stay, and then its windows.
+    features = np.full((count, 1 + _WINDOWS, len(extractor.views), len(receivers), extractor.size), np.nan, np.float32)
     signatures = np.full((count, len(receivers), len(macs), SIGNATURE), np.nan, np.float32)
+    frames, time_s = np.zeros((count, len(receivers)), np.int64), np.zeros(count)
     for row, point in enumerate(progress(survey.points, f"Reading {survey.folder.name}")):
-        for index, receiver in enumerate(receivers):
-            if receiver not in point.captures:
-                continue
-            most_by_mac = dict.fromkeys(macs, _MOST_BEACONS) | {point.mac: MOST_FRAMES}
-            sent = sample_frames(point.captures[receiver], survey.channel, most_by_mac)
-            own = sent[point.mac]
-            if len(own):
-                described = extractor.describe(own, np.full(len(own), index))
-                features[row, :, index] = extractor.pool(described.swapaxes(0, 1))
-            for anchor, frames in enumerate(sent[mac] for mac in macs):
-                if len(frames) and len(described := describe_beacons(frames, survey.channel, extractor.cores[index])):
-                    signatures[row, index, anchor] = middle_mean(described)
+        most_by_mac = dict.fromkeys(macs, _MOST_BEACONS) | {point.mac: MOST_FRAMES}
+        for index in (index for index, receiver in enumerate(receivers) if receiver in point.captures):
+            sent = sample_frames(point.captures[receivers[index]], survey.channel, most_by_mac)
+            if own := sent.pop(point.mac):
+                frames[row, index], time_s[row] = len(own), time_s[row] or own.time_s[0]
+                for view, described in enumerate(extractor.describe(own, np.full(len(own), index)).swapaxes(0, 1)):
+                    windows, stay = pool_stay(extractor, described)
+                    features[row, :, view, index] = stay, *windows[np.arange(_WINDOWS) * len(windows) // _WINDOWS]
+            if beacons := Frames.join(list(sent.values())):
+                signatures[row, index] = signatures_of(beacons, macs, survey.channel, extractor.cores[index])
     _check_heard(survey, [point for point, heard in zip(survey.points, features, strict=True) if np.isnan(heard).all()])
-    phases_rad = _restarts(signatures)
     samples = Samples.of(
-        extractor.rotated(features, phases_rad[:, None]),
+        features[:, 0],
         np.array([point.xy_m or (np.nan, np.nan) for point in survey.points]),
+        label_error_m=np.full(count, _MARK_ERROR_M),
+        frames=frames.sum(axis=1) // np.count_nonzero(frames, axis=1),
+        time_s=time_s,
+        mac=np.array([point.mac for point in survey.points]),
         group=np.array([point.name for point in survey.points]),
     )
-    anchors = Anchors(macs, middle_mean(np.moveaxis(rotate_signatures(signatures, phases_rad), 0, -2)))
-    return Session(survey.folder, samples, anchors)
+    short = samples[np.arange(count).repeat(_WINDOWS)]
+    short = replace(short, features=np.concatenate(features[:, 1:]), frames=np.minimum(short.frames, WINDOW_FRAMES))
+    return samples, short, signatures
 
 
 def find_cores(surveys: Sequence[Survey], receivers: Sequence[str]) -> tuple[tuple[int, ...], ...]:
@@ -94,15 +117,6 @@ def find_cores(surveys: Sequence[Survey], receivers: Sequence[str]) -> tuple[tup
         share = np.sum(shares, axis=0) if shares else np.zeros(ANTENNAS)
         found.append(tuple(np.flatnonzero(share > share.max() / 2).tolist()) or (0,))
     return tuple(found)
-
-
-def _restarts(signatures: Floats) -> Floats:
-    """(points, receivers, 4): the phases of receivers that restarted in the middle of a survey, by its anchors."""
-    if not signatures.size:
-        return np.zeros((*signatures.shape[:2], ANTENNAS))
-    first = np.take_along_axis(signatures, np.isfinite(signatures).argmax(axis=0)[None], axis=0)
-    change = compare(signatures, first)
-    return change.phases_rad * change.restarted[..., None]
 
 
 def _check_heard(survey: Survey, unheard: list[Point]) -> None:

@@ -8,6 +8,9 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge.capture.status import link_faults
+from edge.health.problems import NO_DEVICES, NO_MODEL
+from edge.health.report import Health
 from edge.importing.clocks import import_recording
 from edge.live.alignment import AlignmentSaver
 from edge.live.listener import Listener
@@ -19,10 +22,9 @@ from edge.mqtt.messages import position_json
 from edge.mqtt.sink import MqttSink
 from edge.problems import Problem
 from edge.systemd import Watchdog, notify
-from edge.tracking.events import Event, Health, Position
+from edge.tracking.events import Event, Position
 from edge.tracking.locator import Locator
 from edge.view.handle import Live, Setup
-from edge.view.problems import locator_problems
 from edge.view.status import Status, StatusSocket
 from edge.web.server import WebServer
 
@@ -129,13 +131,16 @@ class Daemon:
 
     def _status(self, setup: Setup) -> Status:
         reception = self._source.reception()
+        self._locator.health.link_faults = link_faults(reception.links)
         parts = (self._mqtt, self._web, self._saver)
         problems = [
             *setup.problems,
             *reception.problems,
             *(part.problem for part in parts if part and part.problem),
-            *locator_problems(setup, self._health),
+            *(self._health.problems if self._health else ()),
         ]
+        problems += [] if setup.site.devices else [NO_DEVICES]
+        problems += [] if setup.model or any(each.name == "bad_model" for each in problems) else [NO_MODEL]
         return Status(
             model=setup.model.name if setup.model else None,
             health=self._health,

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from edge.box.capture import CaptureSettings
 from edge.capture.reader import CaptureReader
 from edge.errors import UserError
+from edge.health.problems import OVERLOADED
 from edge.live.pace import Governor, Thinner
 from edge.nexmon import FrameAssembler, Packets
 from edge.problems import Problem
@@ -13,13 +14,11 @@ from edge.radio import ByReceiver, Frames
 from edge.tracking.events import Event
 from edge.tracking.locator import Locator
 from edge.view.handle import Live, Setup
-from edge.view.problems import OVERLOADED, anchor_missing
 from edge.view.status import Reception
 
 # A step has a fixed cost, which the frames of this long share.
 _TICK_S = 0.015
 _IDLE_TICK_S = 0.025
-_ANCHOR_LOST_S = 10.0
 # After a stall only the newest datagrams are used: these bound a tick's time and memory.
 _MAX_AGE_S, _MAX_DATAGRAMS = 0.5, 400
 
@@ -31,7 +30,6 @@ class Listener:
         self._reader = _reader(self._settings)
         self._problem: Problem | None = None
         self._assembler = FrameAssembler(self._site.channel)
-        self._anchors_heard_s: dict[int, float] = {}
         self.reconfigure(live.setup)
 
     @property
@@ -62,11 +60,7 @@ class Listener:
         self._live.offer(batch)
         if self.pace < 1:
             batch = batch.where(self._thinner.let_through(batch.table, self.pace, self._full_rate_hz))
-        heard, now_s = self._assembler.push_each(batch), time.monotonic()
-        for mac, heard_s in self._anchors_heard_s.items():
-            if now_s - heard_s > 1 and mac in heard.table.mac:
-                self._anchors_heard_s[mac] = now_s
-        return heard
+        return self._assembler.push_each(batch)
 
     def reconfigure(self, setup: Setup) -> None:
         site, self._problem = setup.site, None
@@ -80,9 +74,6 @@ class Listener:
                 self._problem = Problem.of("bad_settings", error)
         if site.channel != self._site.channel:
             self._assembler = FrameAssembler(site.channel)
-        self._anchors_heard_s = {
-            anchor.mac: self._anchors_heard_s.get(anchor.mac, time.monotonic()) for anchor in site.anchors.values()
-        }
         self._thinner = Thinner(device.mac for device in site.devices.values())
         self._full_rate_hz = setup.box.locator.position_rate_hz
         self._site, self._reader.macs = site, site.macs
@@ -90,12 +81,6 @@ class Listener:
     def reception(self) -> Reception:
         links = {name: self._reader.link(name) for name in self._site.receivers}
         problems = [each for status in self._reader.statuses().values() if status for each in status.problems]
-        now_s = time.monotonic()
-        if all(link.state in ("down", "connecting") for link in links.values()):
-            self._anchors_heard_s = dict.fromkeys(self._anchors_heard_s, now_s)  # nobody could have heard them
-        for name, anchor in self._site.anchors.items():
-            if now_s - self._anchors_heard_s[anchor.mac] > _ANCHOR_LOST_S:
-                problems.append(anchor_missing(name))
         if self._governor.overloaded:
             problems.append(OVERLOADED)
         return Reception(

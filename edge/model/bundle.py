@@ -6,7 +6,7 @@ import json
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -18,7 +18,7 @@ from edge.settings import Settings
 from edge.site import PointRow, Site
 from edge.site.settings import Address
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 GRAPHS = ("prepare", "locate", "step")
 STEP_POINTS = 16  # the `step` graph takes this many support points at a time
@@ -34,12 +34,14 @@ class ViewSpec(Settings):
     Attributes:
         usable: by receiver, whether the survey gave enough frames in this view.
         radius_scale: turns a heat map's spread into a radius that held 68% of the held-out points.
-        usual_misfit: (receivers, kinds) on held-out points; empty if the network reports none.
+        usual_agreement: by receiver [nats], on those points. See `edge.calibration.drift`.
+        drift_limit: what the drift statistic hardly ever exceeded on them. None if the network cannot tell drift.
     """
 
     usable: tuple[bool, ...]
     radius_scale: Annotated[float, Field(gt=0, lt=1e6)] = 1.0
-    usual_misfit: tuple[tuple[PositiveFloat, ...], ...] = ()
+    usual_agreement: tuple[Annotated[float, Field(gt=-1e3, lt=1e3)], ...]
+    drift_limit: Annotated[float, Field(gt=1e-3, lt=1e6)] | None = None
 
 
 class Spec(Settings):
@@ -77,11 +79,19 @@ class Spec(Settings):
 
     @model_validator(mode="after")
     def _one_per_receiver(self) -> Self:
-        if {len(self.cores), *(len(view.usable) for view in self.views)} != {len(self.site.receivers)}:
+        lengths = {len(each) for view in self.views for each in (self.cores, view.usable, view.usual_agreement)}
+        if lengths != {len(self.site.receivers)}:
             raise ValueError("cores and views must list every receiver")
-        if any(len(view.usual_misfit) not in (0, len(self.cores)) for view in self.views):
-            raise ValueError("usual_misfit must list every receiver")
         return self
+
+
+def stored_spec(table: dict[str, Any], stored_format: int) -> Spec:
+    """The spec in a model or a bundle of any format so far."""
+    for view in table["views"] if stored_format == 1 else ():
+        # Its agreement was never measured, so it gets figures that few sites fall short of.
+        view["drift_limit"] = 2.5 if view.pop("usual_misfit") else None
+        view["usual_agreement"] = [1.0 if len(cores) > 1 else 0.2 for cores in table["cores"]]
+    return Spec.model_validate(table)
 
 
 class _Manifest(Settings):
@@ -119,17 +129,26 @@ def bundle_bytes(bundle: Bundle) -> bytes:
     return file.getvalue()
 
 
-def read_bundle(path: Path | str) -> Bundle:
-    """Read a bundle and verify its checksums. Its `name` is the start of its manifest's."""
+def read_bundle(path: Path | str, content: bytes | None = None) -> Bundle:
+    """Read a bundle, or its `content`, and verify the checksums. Its `name` is the start of its manifest's."""
     if not Path(path).is_file():
         raise UserError(path, "there is no such file", "Name the bundle that `trainer export` wrote.")
     if (size := Path(path).stat().st_size) > MAX_BYTES:
         cause = f"the file is past the limit of {MAX_BYTES >> 30} GB for a bundle"
         raise UserError(path, cause, "Name the bundle that `trainer export` wrote.")
-    with Path(path).open("rb") as file:
+    with Path(path).open("rb") if content is None else io.BytesIO(content) as file:
         try:
             return _unpack(_bounded(zipfile.ZipFile(file), size), path)
-        except (zipfile.BadZipFile, ValueError, LookupError, TypeError, OSError, EOFError, RuntimeError) as error:
+        except (
+            zipfile.BadZipFile,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            OSError,
+            EOFError,
+            RuntimeError,
+        ) as error:
             raise damaged(path, error) from error
 
 
@@ -150,7 +169,7 @@ def _unpack(archive: zipfile.ZipFile, path: Path | str) -> Bundle:
     text = archive.read(MANIFEST)
     table = json.loads(text)
     check_format(path, table["format"], FORMAT)
-    manifest = _Manifest.model_validate(table)
+    manifest = _Manifest.model_validate(table | {"spec": stored_spec(table["spec"], table["format"])})
 
     def verified(name: str) -> bytes:
         if hashlib.sha256(content := archive.read(name)).hexdigest() != manifest.sha256[name]:

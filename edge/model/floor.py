@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Bools, Floats
+from edge.arrays import Bools, Floats, Ints, distances_m
 from edge.site.settings import Corners
 
 COVERAGE = 0.68
@@ -48,10 +48,20 @@ class Floor:
         # A cell is a patch, not a point: its size keeps every distance to it above zero.
         self._terms = np.column_stack([local, np.ones(len(local)), (local**2).sum(axis=1) + cell_m**2 / 6])
 
-    @property
-    def width_m(self) -> float:
-        """The longer side of the grid."""
-        return float(np.ptp(self.cells_m[: self.inside], axis=0).max())
+    def nearest_cells(self, xy_m: Floats) -> Ints:
+        cells: Ints = distances_m(xy_m, self.cells_m).argmin(axis=1)
+        return cells
+
+    def log_marginal(self, log_likelihood: Floats) -> Floats:
+        """(n,) of a device that may be anywhere."""
+        logits = log_likelihood + self.log_prior - np.log(np.exp(self.log_prior).sum())
+        marginal: Floats = logits.max(axis=1) - np.log(normalized(logits).max(axis=1))
+        return marginal
+
+    def errors_m(self, log_likelihood: Floats, xy_m: Floats) -> Floats:
+        """(n,) of the positions that this evidence alone gives."""
+        errors_m: Floats = np.linalg.norm(self.estimate(self.heat(log_likelihood)).xy_m - xy_m, axis=1)
+        return errors_m
 
     def heat(self, log_likelihood: Floats) -> Floats:
         """(n, cells) probabilities, for a device that may be anywhere."""
@@ -80,9 +90,9 @@ class Floor:
         # The radius is calibrated on the floor. It reaches beyond only if the device may well be there.
         if share <= COVERAGE:
             terms, weights = self._terms, heat
-        order = (distances_m := _distances_m(terms, x, y)).argsort()
+        order = (apart_m := _distances_m(terms, x, y)).argsort()
         held = weights.take(order).cumsum()
-        return x, y, distances_m[order[held.searchsorted(COVERAGE * held[-1])]], share
+        return x, y, apart_m[order[held.searchsorted(COVERAGE * held[-1])]], share
 
     def _contains(self, x: float, y: float) -> bool:
         if self._outline is None:
@@ -93,8 +103,8 @@ class Floor:
 
 
 def _distances_m(terms: Floats, x: float, y: float) -> Floats:
-    distances_m: Floats = np.sqrt(terms.dot((-2 * x, -2 * y, x * x + y * y, 1.0)))
-    return distances_m
+    apart_m: Floats = np.sqrt(terms.dot((-2 * x, -2 * y, x * x + y * y, 1.0)))
+    return apart_m
 
 
 def normalized(logits: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Array, Bools, Floats, batches
+from edge.arrays import Array, Bools, Floats, Ints, batches
 from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.survey import EXTRACTORS
@@ -15,13 +15,14 @@ from edge.model.floor import Estimates, Floor
 from edge.model.runtime import RuntimeName, open_runtime
 from edge.site.settings import Corners
 
-MOST_MISFIT = 8.0  # one wild fingerprint must not outweigh many
+# One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
+_TRUST_BY_FRAMES = np.array([[0.0], [0.7], [0.8], [1.0]], np.float32)
 _BATCH_VALUES = 60_000  # points x receivers x cells at a time, which keeps the work arrays in the processor's cache
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """How the receivers' antenna phases stand to the model's.
+    """What is stored of the receivers' calibrations.
 
     Attributes:
         phases_rad: (receivers, 4), to take out of what is heard.
@@ -39,7 +40,7 @@ class Evidence:
     Attributes:
         log_likelihood: (n, cells).
         heard: (n, receivers).
-        misfit: (n, receivers, kinds), about 1 while a receiver hears what the model expects; NaN if unknown.
+        misfit: (n, receivers) of the direction at the likeliest cell: near 1 with the right phases. NaN if unknown.
         radius_scale: (n,).
     """
 
@@ -60,20 +61,15 @@ class Model:
         self.floor = self._floor(self.spec.site.outline_m)
         self.surveyed_anchors = Anchors(self.spec.anchors, bundle.arrays.anchor_signatures)
         self.alignment = Alignment(np.zeros((len(self.receivers), ANTENNAS)), self.surveyed_anchors)
-        self.misfit_scale: Floats = np.ones((len(self.receivers), 1))  # what remained after adaptation
-        self._inputs = [bundle.arrays.inputs(view) for view in range(len(self.spec.views))]
+        self.usual_agreement: Floats = np.array([view.usual_agreement for view in self.spec.views])
+        self.is_adapted, self.tells_drift = False, any(view.drift_limit for view in self.spec.views)
+        self._arrays = [bundle.arrays.inputs(view) for view in range(len(self.spec.views))]
         # The receivers whose features depend on their antennas' phases.
         self.has_phases: Bools = (
             (self.extractor.cores.sum(axis=1) > 1)
             & self.usable.any(axis=0)
             & (bundle.arrays.views[0].radio_map is not None)
         )
-        # Later views are too coarse to judge a receiver by, unless the survey gave it no better one.
-        self._misfit_weights = [
-            ~self.usable[:view, :, None].any(axis=0) / np.array(spec.usual_misfit or 1, np.float32)
-            for view, spec in enumerate(self.spec.views)
-        ]
-        self._misfit_kinds = max(weights.shape[1] for weights in self._misfit_weights)
         self.parameters = self.start(0)
         self._runtime = open_runtime(bundle, runtime)
         self._prepared: dict[int, dict[str, Array]] = {}
@@ -88,6 +84,7 @@ class Model:
         model.parameters, model._prepared = list(parameters), {}
         model.name = name or self.name
         if alignment:
+            model.is_adapted = True
             model.alignment, model.surveyed_anchors = alignment, alignment.anchors
         return model
 
@@ -102,27 +99,36 @@ class Model:
         in_view = np.where(np.eye(len(self.usable)), np.float32(0), np.float32(np.nan))
         return np.tile(in_view[..., None, None], (len(self.receivers), self.extractor.size))
 
-    def evidence(self, features: Floats) -> Evidence:
-        """The evidence of aligned fingerprints (n, views, receivers, size). Each receiver speaks in its best view."""
+    def evidence(
+        self, features: Floats, frames: Sequence[int] | Ints | None = None, weights: Floats | None = None
+    ) -> Evidence:
+        """Of aligned features (n, views, receivers, size). Each receiver speaks in its best view.
+
+        Args:
+            frames: (n,) how many each was pooled from.
+            weights: (receivers,) below 1 for those that are doubted. They count for less, and widen the radius.
+        """
         total = np.zeros((len(features), len(self.floor.cells_m)), np.float32)
         shape = len(features), len(self.receivers)
-        silent, scale = np.ones(shape, np.bool_), np.zeros(shape, np.float32)
-        misfit = np.full((*shape, self._misfit_kinds), np.nan, np.float32)
+        weights = np.ones(shape[1], np.float32) if weights is None else weights
+        silent, scale, misfit = np.ones(shape, np.bool_), np.zeros(shape, np.float32), np.zeros(shape, np.float32)
         for view, spec in enumerate(self.spec.views):
             heard = np.isfinite(features[:, view]) & (self.usable[view] & silent)[..., None]
             speaks = heard.any(axis=2)
             for rows in batches(speaks.any(axis=1), max(1, _BATCH_VALUES // total.shape[1] // shape[1])):
-                outputs = self._runtime.run("locate", self._tables(view) | _inputs(features[rows, view], heard[rows]))
+                inputs = _inputs(features[rows, view], heard[rows], weights[:, None])
+                outputs = self._runtime.run("locate", self._tables(view) | inputs)
                 total[rows] += outputs["log_likelihood"]
-                if spec.usual_misfit:
-                    ratio = np.minimum(outputs["misfit"], MOST_MISFIT) * self._misfit_weights[view] / self.misfit_scale
-                    misfit[rows] = np.where(ratio > 0, ratio, misfit[rows])
+                misfit[rows] += outputs["misfit"][..., 0]
             scale[speaks] = spec.radius_scale
             silent ^= speaks
             if not np.count_nonzero(silent):
                 break
+        if frames is not None:
+            total *= _TRUST_BY_FRAMES.take(frames, 0, mode="clip")
         speakers = (spoken := ~silent).sum(axis=1)
-        return Evidence(total, spoken, misfit, (scale.sum(axis=1) + (speakers == 0)) / np.maximum(speakers, 1))
+        radius_scale = ((scale / np.sqrt(weights)).sum(axis=1) + (speakers == 0)) / np.maximum(speakers, 1)
+        return Evidence(total, spoken, np.where(misfit > 0, misfit / weights, np.nan), radius_scale)
 
     def estimate(self, evidence: Evidence, heat: Floats | None = None) -> Estimates:
         """Positions from evidence alone, or from a tracker's heat maps (n, cells) that include it."""
@@ -139,7 +145,7 @@ class Model:
             support = _inputs(features[padded, view], heard)
             support |= {"xy_m": xy_m[padded].astype("f"), "weight": (weight * heard.any(axis=(1, 2))).astype("f")}
             parts = [
-                self._inputs[view] | {name: values[first : first + STEP_POINTS] for name, values in support.items()}
+                self._arrays[view] | {name: values[first : first + STEP_POINTS] for name, values in support.items()}
                 for first in range(0, len(padded), STEP_POINTS)
             ]
             for _ in range(self.spec.inner_steps):
@@ -151,8 +157,8 @@ class Model:
 
     def _tables(self, view: int) -> dict[str, Array]:
         if view not in self._prepared:
-            tables = self._runtime.run("prepare", self._inputs[view] | {"parameters": self.parameters[view]})
-            self._prepared[view] = self._inputs[view] | tables
+            tables = self._runtime.run("prepare", self._arrays[view] | {"parameters": self.parameters[view]})
+            self._prepared[view] = self._arrays[view] | tables
         return self._prepared[view]
 
     def _floor(self, outline_m: Corners | None) -> Floor:
@@ -160,5 +166,6 @@ class Model:
         return Floor(arrays.cells_m, arrays.log_prior, self.spec.inside_cells, self.spec.cell_m, outline_m)
 
 
-def _inputs(features: Floats, heard: Bools) -> dict[str, Array]:
-    return {"features": np.where(heard, features, 0).astype(np.float32, copy=False), "heard": heard.astype(np.float32)}
+def _inputs(features: Floats, heard: Bools, weights: Floats | float = 1.0) -> dict[str, Array]:
+    parts = {"features": np.where(heard, features, 0), "heard": heard * weights}
+    return {name: part.astype(np.float32, copy=False) for name, part in parts.items()}

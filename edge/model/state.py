@@ -22,7 +22,7 @@ from edge.arrays import Array
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.fingerprint.anchor import Anchors
-from edge.model.bundle import check_format
+from edge.model.bundle import check_format, read_bundle
 from edge.model.loading import load_bundle
 from edge.model.model import Alignment, Model
 from edge.model.runtime import RuntimeName
@@ -32,7 +32,7 @@ from edge.site.settings import SITE_FILE
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 KEPT_MODELS = 4
 _UNREADABLE = (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile)
 
@@ -108,7 +108,7 @@ class State:
             arrays = _arrays(content)
             parameters = [arrays[f"parameters{view}"] for view in range(len(model.parameters))]
             model = model.adapted(parameters, _alignment(arrays), entry.name)
-            model.misfit_scale = arrays["misfit_scale"]
+            model.usual_agreement = arrays.get("usual_agreement", model.usual_agreement)  # format 1 has none
         model.alignment = self._saved_alignment(entry) or model.alignment
         return model.within(load_site(self.site_file).outline_m or model.spec.site.outline_m)
 
@@ -117,11 +117,13 @@ class State:
         model = load_bundle(Path(path), "onnx", trial=True)
         entry, trained = Entry(bundle=model.name), model.spec.site
         del model  # it is as large as the file, which is read again to be stored
+        if read_bundle(path, content := Path(path).read_bytes()).name != entry.bundle:
+            raise UserError(path, "the file changed while it was being verified", "Let the copy finish, and try again.")
         with self.lock():
             history = self.history()
             if self.site_file.exists():
                 _check_same_site(path, trained, load_site(self.site_file), self.site_file)
-            self._store(self._bundle_path(entry), Path(path).read_bytes())
+            self._store(self._bundle_path(entry), content)
             if not self.site_file.exists():
                 write_atomically(self.site_file, site_toml(trained).encode())
             if history[-1:] != (entry,):
@@ -131,7 +133,7 @@ class State:
     def save_adaptation(self, model: Model) -> Entry:
         """Make an adapted model the active one."""
         parameters = {f"parameters{view}": values for view, values in enumerate(model.parameters)}
-        content = _npz(parameters | _alignment_arrays(model.alignment) | {"misfit_scale": model.misfit_scale})
+        content = _npz(parameters | _alignment_arrays(model.alignment) | {"usual_agreement": model.usual_agreement})
         entry = Entry(bundle=model.bundle.name, adaptation=_digest(content))
         with self.lock():
             if (active := self.active()).bundle != entry.bundle:
@@ -157,12 +159,10 @@ class State:
         write_atomically(self._alignment_file, _npz(_alignment_arrays(alignment) | {"model": np.array(model_name)}))
 
     def _saved_alignment(self, entry: Entry) -> Alignment | None:
-        """Phases are relative to a bundle. They hold for all its models, but a new adaptation's own are fresher."""
+        """Only if it was measured against this very model: another's errors are not this one's."""
         try:
             arrays = _arrays(self._alignment_file.read_bytes())
-            saved_for = str(arrays["model"])
-            outdated = saved_for != entry.name and saved_for in (each.name for each in self.history())
-            return _alignment(arrays) if saved_for.startswith(entry.bundle) and not outdated else None
+            return _alignment(arrays) if str(arrays["model"]) == entry.name else None
         except FileNotFoundError:
             return None
         except _UNREADABLE:

@@ -5,10 +5,11 @@ It stores every change of every entity, so they do not read the position and hea
 
 from typing import Any, get_args
 
+from edge.health.report import Health, ReceiverState
 from edge.mqtt.messages import Topics, rounded, to_json
 from edge.site.names import topic_name
 from edge.site.settings import Site
-from edge.tracking.events import Health, Position, ReceiverState
+from edge.tracking.events import Position
 
 POSITION_INTERVAL_S = 10.0
 HEALTH_INTERVAL_S = 60.0

@@ -3,8 +3,9 @@
 import json
 from functools import lru_cache
 
+from edge.health.report import Health
 from edge.site.names import topic_name
-from edge.tracking.events import Health, Position
+from edge.tracking.events import Position
 
 to_json = json.JSONEncoder(allow_nan=False, ensure_ascii=False).encode
 _level = lru_cache(maxsize=1024)(topic_name)
@@ -44,7 +45,12 @@ def position_json(position: Position) -> str:
 
 def health_json(health: Health) -> str:
     receivers = {
-        name: {"state": each.state, "frame_rate_hz": rounded(each.frame_rate_hz, 1), "misfit": rounded(each.misfit, 2)}
+        name: {
+            "state": each.state,
+            "frame_rate_hz": rounded(each.frame_rate_hz, 1),
+            "misfit": rounded(each.misfit, 2),
+            "problem": each.problem and each.problem.name,
+        }
         for name, each in health.receivers.items()
     }
     return to_json({"receivers": receivers, "model": health.model, "model_fits": health.model_fits})

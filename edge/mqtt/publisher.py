@@ -8,12 +8,13 @@ from typing import Self
 
 from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
+from edge.health.report import Health
 from edge.mqtt import discovery
 from edge.mqtt.connection import MAX_BACKLOG, Connection
 from edge.mqtt.memory import Memory, Published
 from edge.mqtt.messages import Topics, health_json, position_json
 from edge.site.settings import Site
-from edge.tracking.events import Event, Health, Position, ZoneChange
+from edge.tracking.events import Event, Position, ZoneChange
 
 # Long enough to hear a device that is transmitting, and for retained messages to arrive.
 _SETTLE_S = 2.0

@@ -78,18 +78,13 @@ class MapHead:
         seen = _heard(radio_map, features, heard)
         of_direction, of_shares, of_power = seen.counts.transpose(1, 2).split(1, dim=1)
         energies, miss_db = _energies(radio_map, seen), seen.power - laws.power_mean
-        power, offset_db = _power_of_any_phone(miss_db, laws.power_precision, of_power)
+        power = _power_of_any_phone(miss_db, laws.power_precision, of_power)
         total = _summed(of_direction, _direction_term(laws, energies)) + _summed(of_shares, _share_term(laws, seen))
         total = (total + laws.power_weight * power)[:, 0] + seen.counts.flatten(1) @ laws.normalizers
 
-        best = total.argmax(dim=1, keepdim=True)
-
-        def at_best(by_cell: Tensor) -> Tensor:
-            return by_cell.expand(miss_db.shape).gather(2, best.expand(seen.power.shape))
-
-        direction_misfit = at_best(energies[0]) / at_best(laws.usual_energy)
-        power_misfit = at_best(laws.power_precision) * (at_best(miss_db) - offset_db[:, 0].gather(1, best)) ** 2
-        return total, torch.cat([direction_misfit, power_misfit], dim=2).transpose(0, 1) * seen.counts[..., ::2]
+        best = total.argmax(dim=1, keepdim=True).expand(seen.power.shape)
+        misfit = energies[0].gather(2, best) / laws.usual_energy.expand(miss_db.shape).gather(2, best)
+        return total, misfit.transpose(0, 1) * seen.counts[..., :1]
 
     def support_loss(self, arrays: Arrays, parameters: Tensor, features: Tensor, heard: Tensor, xy_m: Tensor) -> Tensor:
         """Minus the same terms, at each point's own cell."""
@@ -137,19 +132,15 @@ def _power_term(squared_error: Tensor) -> Tensor:
     return (1 + squared_error * (1 / _POWER_FREEDOM)).log() * (-(_POWER_FREEDOM + 1) / 2)
 
 
-def _power_of_any_phone(miss_db: Tensor, precision: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-    """Either the phone is as loud as the one that surveyed, or all receivers hear it louder by one unknown offset.
-
-    Returns the log-likelihood and the likeliest offset [dB], both (points, 1, C).
-    """
+def _power_of_any_phone(miss_db: Tensor, precision: Tensor, counts: Tensor) -> Tensor:
+    """Either the phone is as loud as the one that surveyed, or all receivers hear it louder by one unknown offset."""
     pull = miss_db * precision
     squared_error = pull * miss_db
     same = _summed(counts, _power_term(squared_error))
     sureness = counts @ precision[:, 0] + _OTHER_PHONE_DB**-2
     pulled = _summed(counts, pull)
-    offset_db = pulled / sureness
-    other = (offset_db * pulled - _summed(counts, squared_error) - sureness.log()) * 0.5
-    return same + _softplus(other - same + (_OTHER_PHONE_LOG_ODDS - math.log(_OTHER_PHONE_DB))), offset_db
+    other = (pulled * pulled / sureness - _summed(counts, squared_error) - sureness.log()) * 0.5
+    return same + _softplus(other - same + (_OTHER_PHONE_LOG_ODDS - math.log(_OTHER_PHONE_DB)))
 
 
 def _laws(radio_map: RadioMap[Tensor], weights: _Weights, corrections: _Corrections) -> _Laws:

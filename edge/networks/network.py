@@ -11,7 +11,7 @@ Arrays = dict[str, Tensor]
 class Network(Protocol):
     """Pure functions of `arrays`, which adaptation leaves alone, and `parameters`, one flat vector that it changes.
 
-    `features` and `heard` are (points, receivers, size): `heard` is 1 or 0, and features that were not heard are 0.
+    `features` and `heard` are (points, receivers, size): `heard` weighs each up to 1; if unheard, both are 0.
     Every network's arrays hold `cells_m` (cells, 2), and `step_size`, which broadcasts to the parameters.
     """
 
@@ -19,7 +19,7 @@ class Network(Protocol):
         """What `locate` needs of the parameters, worked out once. It gets these along with the arrays."""
 
     def locate(self, arrays: Arrays, features: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-likelihood (points, cells), and each receiver's misfit (points, receivers, kinds), 0 if unknown."""
+        """The log-likelihood (points, cells), and the misfit (points, receivers, 1) of each direction, 0 if unknown."""
 
     def support_loss(self, arrays: Arrays, parameters: Tensor, features: Tensor, heard: Tensor, xy_m: Tensor) -> Tensor:
         """(points,): the loss that the inner step descends."""

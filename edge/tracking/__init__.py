@@ -1,1 +1,1 @@
-"""From heat maps to positions, zones and receiver health."""
+"""From heat maps to positions and zones."""

@@ -1,11 +1,9 @@
 """What the locator reports. Sinks turn these into MQTT messages, JSON lines, metrics and the live map."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from edge.health.report import Health
 from edge.model.quality import Quality
-
-ReceiverState = Literal["ok", "silent", "restarted", "drifted"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,24 +36,6 @@ class Availability:
 
     device: str
     online: bool
-
-
-@dataclass(frozen=True, slots=True)
-class ReceiverHealth:
-    """`restarted`: its antennas' phases changed and are being re-aligned. `drifted`: it no longer fits the model."""
-
-    state: ReceiverState
-    frame_rate_hz: float
-    misfit: float | None  # near 1 while the receiver hears what the model expects; None until it is known
-
-
-@dataclass(frozen=True, slots=True)
-class Health:
-    """The state of the site, about once a second."""
-
-    receivers: dict[str, ReceiverHealth]
-    model: str | None
-    model_fits: bool | None  # False says: run `edge adapt`. None until it is known
 
 
 Event = Position | ZoneChange | Availability | Health

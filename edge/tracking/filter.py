@@ -41,6 +41,15 @@ class Filter:
         self._regained = (self._anywhere / self._anywhere.max()).clip(0.1) ** (1 - _PAST_POWER)
         self._regained[floor.inside :] /= 4  # the cells around the floor have no neighbours to spread to
 
+    def carry_on(self, device: int, before: "Filter", was: int) -> None:
+        """Take over a device's track from a filter over the same cells."""
+        self.heat[device], self._before[device] = before.heat[was], before._before[was]
+        self._features[device], self._averaged[device] = before._features[was], before._averaged[was]
+        self._time_s[device] = before._time_s[was]
+
+    def has_track(self, device: int) -> bool:
+        return self._time_s[device] > -math.inf
+
     def settle(self, devices: list[int], features: Floats) -> tuple[Floats, Bools]:
         """Fingerprints (n, views, receivers, size) averaged over each device's stay, and whether it has moved.
 

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
-
 from edge.arrays import Floats
 from edge.box import LocatorSettings
+from edge.health.monitor import HealthMonitor
 from edge.model.model import Alignment, Model
 from edge.radio import ByReceiver, Frames
 from edge.site import Site
-from edge.tracking.events import Availability, Event, Health, Position, ZoneChange
-from edge.tracking.health import HealthMonitor
+from edge.tracking.events import Availability, Event, Position, ZoneChange
 from edge.tracking.tracker import Fixes, Tracker
 from edge.tracking.zones import Zones
 
@@ -30,26 +28,17 @@ class Locator:
         self._settings = settings or LocatorSettings()
         self.rate_hz = self._settings.position_rate_hz
         self._tracker: Tracker | None = None
-        self._health, self._health_s = HealthMonitor(()), -np.inf
+        self.health, self._health_s = HealthMonitor(), -math.inf
         self._seen_s: dict[str, float] = {}  # of the devices that are online
         self._zone: dict[str, str | None] = {}
         self.update(model, site)
 
     def update(self, model: Model | None, site: Site, settings: LocatorSettings | None = None) -> None:
-        """Go on with another model or changed settings. Devices stay online, and keep their zones."""
+        """Go on with another model or changed settings. Devices keep their tracks and zones, and alarms stand."""
         self._settings = settings or self._settings
-        old, self.site, self._zones, self._names = self._tracker, site, Zones(site.zones), tuple(site.devices)
-        modelled = model.receivers if model else ()
-        receivers = (*modelled, *(name for name in site.receivers if name not in modelled))
-        same_model = old is not None and model is not None and old.model.name == model.name
-        if receivers != self._health.receivers:
-            self._health, same_model = HealthMonitor(receivers), False
-        if not same_model:
-            self._health.forget_fit(len(modelled), model.floor.width_m if model else 0.0)
-        self._index = {name: index for index, name in enumerate(receivers)}
-        self._tracker = None
-        if model:
-            self._tracker = Tracker(model, site, old.phases.alignment if old and same_model else model.alignment)
+        self.site, self._zones, self._names = site, Zones(site.zones), tuple(site.devices)
+        self.health.configure(site, model)
+        self._tracker = Tracker(model, site, self._tracker) if model else None
         self._seen_s = {name: seen_s for name, seen_s in self._seen_s.items() if name in site.devices}
         self._zone = {name: zone for name, zone in self._zone.items() if name in site.devices}
 
@@ -60,11 +49,15 @@ class Locator:
     @property
     def alignment(self) -> Alignment | None:
         """The receivers' phases and the anchors as they are now, to be saved for after a power cut."""
-        return self._tracker.phases.alignment if self._tracker else None
+        return self._tracker.keeper.alignment if self._tracker else None
 
     def heat_map(self, device: str) -> Floats | None:
         """The probability (cells,) of each of the model's cells, for a device that is online."""
-        if self._tracker is None or device not in self._seen_s:
+        if (
+            self._tracker is None
+            or device not in self._seen_s
+            or not self._tracker.filter.has_track(self._names.index(device))
+        ):
             return None
         heat: Floats = self._tracker.filter.heat[self._names.index(device)].copy()
         return heat
@@ -77,27 +70,21 @@ class Locator:
             unix_offset_s: what turns that clock into Unix time.
         """
         heard, tracker, events = ByReceiver.of(frames, Frames), self._tracker, list[Event]()
-        for name, span in heard.spans.items():
-            index = self._index.get(name)
-            back = index is not None and self._health.hear(
-                index, span.stop - span.start, now_s, bool(self.site.anchors)
-            )
-            if back and tracker and name in tracker.model.receivers:
-                tracker.phases.back_from_outage(self._index[name])
+        for name in self.health.hear(heard, now_s):
+            if tracker and name in tracker.model.receivers:
+                tracker.keeper.note_outage(tracker.model.receivers.index(name))
         if tracker:
             if heard:
-                tracker.hear(heard, 1 / self.rate_hz)
+                tracker.hear(heard, now_s, 1 / self.rate_hz)
             if fixes := tracker.fix(now_s, 1 / self.rate_hz):
                 events += self._positions(tracker, fixes, unix_offset_s)
         if now_s - self._health_s >= _HEALTH_EVERY_S:
             self._health_s = now_s
-            events += [*self._gone(now_s), self._report(now_s)]
+            events += [*self._gone(now_s), self.health.report(now_s, tracker.keeper if tracker else None)]
         return events
 
     def _positions(self, tracker: Tracker, fixes: Fixes, unix_offset_s: float) -> list[Event]:
         estimates, events = fixes.estimates, list[Event]()
-        walking = fixes.moved > estimates.outside
-        self._health.observe(fixes.evidence.misfit[walking], estimates.xy_m[walking])
         columns = estimates.xy_m.tolist(), estimates.radius_m.tolist(), fixes.moved.tolist()
         ratings, zones = tracker.quality_of(fixes.evidence.heard, estimates), self._zones.at(estimates.xy_m)
         for index, time_s, (x, y), spread_m, moved, (quality, receivers), found in zip(
@@ -121,9 +108,3 @@ class Locator:
             del self._seen_s[name], self._zone[name]
             events += [ZoneChange(name, None), Availability(name, online=False)]
         return events
-
-    def _report(self, now_s: float) -> Health:
-        if self._tracker is None:
-            return self._health.report(now_s, None, bool(self.site.anchors), np.zeros(0, np.bool_), np.zeros(0))
-        phases, name = self._tracker.phases, self._tracker.model.name
-        return self._health.report(now_s, name, bool(self.site.anchors), phases.restarted(now_s), phases.room_change)

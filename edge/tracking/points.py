@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.calibration.align import align
-from edge.fingerprint.survey import Session, read_session
+from edge.calibration.record import phases_of
+from edge.calibration.surveys import calibrate, read_session
+from edge.fingerprint.survey import Session
 from edge.model.model import Model
 from edge.model.quality import Quality, QualityJudge
 from edge.site import Site, load_survey
@@ -36,9 +37,8 @@ def locate_survey(model: Model, folder: Path | str, site: Site) -> list[Located]
 def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
     """Locate fingerprints as they were heard: receivers that restarted since the model was made are re-aligned."""
     samples = session.samples
-    evidence = model.evidence(
-        model.extractor.rotated(samples.features, align(model, samples.features, session.anchors))
-    )
+    aligned = model.extractor.rotated(samples.features, phases_of(calibrate(model, session)))
+    evidence = model.evidence(aligned, samples.frames)
     estimates = model.estimate(evidence)
     errors_m = np.linalg.norm(estimates.xy_m - samples.xy_m, axis=1)
     return [

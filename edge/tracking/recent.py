@@ -11,11 +11,10 @@ from itertools import compress
 import numpy as np
 
 from edge.arrays import Bools, Floats
+from edge.fingerprint.pooling import WINDOW_FRAMES, WINDOW_S
 from edge.model.model import Model
 from edge.radio import Frames
 
-DEPTH = 6  # frames per device and receiver: enough to outvote a burst, and few enough not to lag behind a walk
-_WINDOW_S = 0.3  # a receiver's older frames are from somewhere else by now
 # One frame may be a burst of noise, with no track yet to hold against it. So a device that wakes gets time for more.
 _ASLEEP_S, _WAKING_S = 2.0, 0.12
 _SAME_FRAME_S = 0.025  # how far apart one frame may reach the box from different receivers
@@ -28,7 +27,7 @@ class _Link:
     """One device at one receiver: a ring of frames, whose descriptions start at `first_row`."""
 
     first_row: int
-    times_s: list[float] = field(default_factory=lambda: [-math.inf] * DEPTH)
+    times_s: list[float] = field(default_factory=lambda: [-math.inf] * WINDOW_FRAMES)
     slot: int = 0
     wide_s: float = -math.inf  # when it last brought a full-width frame
 
@@ -72,9 +71,11 @@ class RecentFrames:
 
     def __init__(self, model: Model, devices: int) -> None:
         self._extractor, self._usable, self._takes_wide = model.extractor, model.usable, model.usable[0].tolist()
-        rows = np.arange(devices * len(model.receivers)).reshape(devices, len(model.receivers)) * DEPTH
+        rows = np.arange(devices * len(model.receivers)).reshape(devices, len(model.receivers)) * WINDOW_FRAMES
         self._devices = [_Device([_Link(row) for row in own]) for own in rows.tolist()]
-        self._described = np.full((rows.size * DEPTH + 1, len(model.usable), model.extractor.size), np.nan, np.float32)
+        self._described = np.full(
+            (rows.size * WINDOW_FRAMES + 1, len(model.usable), model.extractor.size), np.nan, np.float32
+        )
         self._unlocated: dict[int, _Device] = {}
         # Frames are described together, once some position is due.
         self._waiting: list[Frames] = []
@@ -89,9 +90,9 @@ class RecentFrames:
             link = device.links[receiver]
             if full_width[row] and self._takes_wide[receiver]:
                 link.wide_s = time_s
-            elif link.wide_s >= time_s - _WINDOW_S / 3:
+            elif link.wide_s >= time_s - WINDOW_S / 3:
                 continue  # a link that has full-width frames has no use for narrow ones
-            link.slot = (link.slot + 1) % DEPTH
+            link.slot = (link.slot + 1) % WINDOW_FRAMES
             link.times_s[link.slot], wanted[link.first_row + link.slot] = time_s, (self._waiting_count + row, receiver)
             self._unlocated[index] = device
             if time_s > device.due_s + _ASLEEP_S:
@@ -119,12 +120,12 @@ class RecentFrames:
             newest_s = max(max(link.times_s) for link in device.links)
             device.due_s = max(device.due_s + period_s, newest_s + period_s / 2)
             device.ready_s = device.asked_s = math.inf
-            oldest_s = newest_s - _WINDOW_S
+            oldest_s = newest_s - WINDOW_S
             fresh = [
                 [row if time_s >= oldest_s else _NOT_HEARD for row, time_s in enumerate(link.times_s, link.first_row)]
                 for link in device.links
             ]
-            heard = [count for own in fresh if (count := DEPTH - own.count(_NOT_HEARD))]
+            heard = [count for own in fresh if (count := WINDOW_FRAMES - own.count(_NOT_HEARD))]
             times_s.append(newest_s)
             counts.append(sum(heard) // len(heard))
             rows.append(fresh)

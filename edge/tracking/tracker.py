@@ -5,17 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Bools
-from edge.calibration.keeper import PhaseKeeper
+from edge.calibration.keeper import CalibrationKeeper
 from edge.model.floor import Estimates
-from edge.model.model import Alignment, Evidence, Model
+from edge.model.model import Evidence, Model
 from edge.model.quality import QualityJudge
 from edge.radio import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.filter import Filter
 from edge.tracking.recent import RecentFrames
-
-# One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
-_TRUST_BY_FRAMES = np.array([[0.0], [0.7], [0.8], [1.0]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -30,14 +27,23 @@ class Fixes:
 
 
 class Tracker:
-    def __init__(self, model: Model, site: Site, alignment: Alignment) -> None:
+    """It keeps what still holds of `before`: the calibration under the same model, the tracks on the same cells."""
+
+    def __init__(self, model: Model, site: Site, before: "Tracker | None" = None) -> None:
         self.model, self.quality_of = model, QualityJudge(model)
         self._devices = {device.mac: index for index, device in enumerate(site.devices.values())}
         self._anchors = tuple(anchor.mac for anchor in site.anchors.values())
         self._recent, self.filter = RecentFrames(model, len(site.devices)), Filter(model, len(site.devices))
-        self.phases = PhaseKeeper(model, self._anchors, alignment)
+        same_model = before is not None and before.model.name == model.name
+        self.keeper: CalibrationKeeper = (
+            before.keeper if before and same_model else CalibrationKeeper(model, self._anchors)
+        )
+        self.keeper.use_anchors(self._anchors)
+        if before and before.model.bundle.name == model.bundle.name:
+            for mac in self._devices.keys() & before._devices.keys():
+                self.filter.carry_on(self._devices[mac], before.filter, before._devices[mac])
 
-    def hear(self, heard: ByReceiver[Frames], period_s: float) -> None:
+    def hear(self, heard: ByReceiver[Frames], now_s: float, period_s: float) -> None:
         """Take in new frames. Those of strangers, and of receivers that the model lacks, are ignored."""
         macs, links = heard.table.mac.tolist(), []
         for receiver, name in enumerate(self.model.receivers):
@@ -45,7 +51,7 @@ class Tracker:
                 rows = range(span.start, span.stop)
                 links += [(row, self._devices[macs[row]], receiver) for row in rows if macs[row] in self._devices]
                 if beacons := [row for row in rows if macs[row] in self._anchors]:
-                    self.phases.hear_beacons(receiver, heard.table[np.array(beacons)])
+                    self.keeper.hear_beacons(receiver, heard.table[np.array(beacons)], now_s)
         self._recent.add(heard.table, links, period_s)
 
     def fix(self, now_s: float, period_s: float) -> Fixes | None:
@@ -56,8 +62,8 @@ class Tracker:
         if not (due := due.where(usable)).devices:
             return None
         settled, moved = self.filter.settle(due.devices, due.features)
-        evidence = self.model.evidence(self.phases.aligned(settled))
-        trust = _TRUST_BY_FRAMES.take(due.frames, 0, mode="clip")
-        heat = self.filter.update(due.devices, due.time_s, moved, trust * evidence.log_likelihood)
-        self.phases.observe(now_s, settled, moved, evidence.misfit)
-        return Fixes(due.devices, due.time_s, moved, evidence, self.model.estimate(evidence, heat))
+        evidence = self.model.evidence(self.keeper.aligned(settled), due.frames, self.keeper.weights)
+        heat = self.filter.update(due.devices, due.time_s, moved, evidence.log_likelihood)
+        estimates = self.model.estimate(evidence, heat)
+        self.keeper.observe(now_s, settled, moved, evidence, estimates)
+        return Fixes(due.devices, due.time_s, moved, evidence, estimates)

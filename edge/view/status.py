@@ -7,8 +7,8 @@ from pathlib import Path
 
 from edge.capture.status import LinkStatus, Transmitter
 from edge.errors import UserError
+from edge.health.report import Health
 from edge.problems import Message, Problem
-from edge.tracking.events import Health
 
 _ANSWERS_AT_A_TIME = 8
 
@@ -17,7 +17,7 @@ class Reception(Message):
     """How frames are coming in. A replay has no links.
 
     Attributes:
-        problems: those of no one receiver: the capture's own, and anchors that are not heard.
+        problems: those of no one receiver: the capture's own, and overload.
         heard: every transmitter while the enrolment window is open. It is for the user's eyes, and never stored.
         dropped: datagrams given up under overload, since the start.
     """

@@ -3,6 +3,7 @@
 import asyncio
 import time
 import zlib
+from dataclasses import asdict
 
 import numpy as np
 from aiohttp import web
@@ -11,7 +12,6 @@ from pydantic_core import to_json
 from edge.errors import UserError
 from edge.radio import format_mac
 from edge.view.handle import HeatMap, Live, Setup
-from edge.view.status import Status
 from edge.web.jobs import Jobs
 from edge.web.messages import answer
 from edge.web.plan import FloorPlan
@@ -38,13 +38,14 @@ class Views:
 
     async def _get_live(self, _: web.Request) -> web.Response:
         live, status = self._live, self._live.status
+        receivers = status.health.receivers if status.health else {}
         return answer(
             {
                 "site_version": self._site_now()["version"],
                 "time": None if live.replaying else time.time(),
                 "model": status.model,
                 "positions": list(live.positions().values()),
-                "receivers": [_receiver(name, status) for name in live.setup.site.receivers],
+                "receivers": [{"name": name} | asdict(each) for name, each in receivers.items()],
                 "problems": status.problems,
                 "enrolment_left_s": status.reception.enrolment_left_s,
                 "heard": [each.model_dump() | {"mac": format_mac(each.mac)} for each in status.reception.heard],
@@ -80,17 +81,6 @@ def _site(setup: Setup) -> dict[str, object]:
     return (
         {key: site[key] for key in ("name", "channel", "simulated", "outline_m")} | tables | {"surveyed_m": surveyed_m}
     )
-
-
-def _receiver(name: str, status: Status) -> dict[str, object]:
-    """A broken link explains more than the silence that follows from it."""
-    link, health = status.reception.links.get(name), status.health.receivers.get(name) if status.health else None
-    return {
-        "name": name,
-        "state": link.state if link and link.state != "streaming" else health.state if health else "connecting",
-        "frame_rate_hz": health.frame_rate_hz if health else 0.0,
-        "problem": link and link.problem,
-    }
 
 
 def _warm_cells(heat_map: HeatMap) -> dict[str, object]:

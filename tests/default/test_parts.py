@@ -72,6 +72,13 @@ def test_cells_follow_an_l_shaped_survey_and_stay_within_an_outline():
     assert shapely.contains_xy(shapely.Polygon(outline_m), *cells.xy_m[: cells.inside].T).all()
 
 
+@pytest.mark.parametrize("far_m", [2000, 9000])
+def test_the_nearest_cell_is_found_far_from_the_origin(far_m):
+    cells_m = floor_cells(SITE, GRID_M + far_m).xy_m.astype(np.float32)
+    nearest = distances_m((GRID_M + far_m).astype(np.float32), cells_m).argmin(axis=1)
+    assert np.linalg.norm(cells_m[nearest] - GRID_M - far_m, axis=1).max() < 0.15
+
+
 def test_a_corridor_surveyed_along_one_line_has_a_floor():
     line_m = np.column_stack([np.arange(20) * 0.5, np.zeros(20)])
     cells = floor_cells(SITE, line_m)

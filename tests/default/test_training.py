@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.fingerprint.survey import read_session
+from edge.calibration.surveys import read_session
 from edge.model.model import Model
 from edge.site import load_survey
 from edge.tracking.points import locate_session

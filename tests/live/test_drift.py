@@ -1,26 +1,13 @@
 """Drift, from a recording of a simulated room to a subscriber's health messages."""
 
 import json
-from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from tests.broker import Broker
 from tests.commands import run
+from tests.stage import with_cabinet_before
 from trainer.simulate import Transmitter, walking
-from trainer.simulate.scene import Box
-
-
-def with_cabinet_before(simulation, receiver):
-    """Put a metal cabinet half a metre into the room from a receiver."""
-    scene = simulation.scene
-    mount_m = np.array(scene.mounts[receiver].position_m[:2])
-    inwards = np.mean(scene.outline_m, axis=0) - mount_m
-    x, y = mount_m + 0.55 * inwards / np.linalg.norm(inwards)
-    cabinet = Box((x - 0.25, y - 0.25, 0), (x + 0.25, y + 0.25, 2), "metal")
-    simulation.scene = replace(scene, layouts=(*scene.layouts, (*scene.layouts[simulation.layout], cabinet)))
-    simulation.layout = len(scene.layouts)
 
 
 @pytest.mark.parametrize("receiver", ["ap1", "ap3"])

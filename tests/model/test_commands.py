@@ -65,8 +65,8 @@ def test_a_mislabelled_point_is_named_and_left_out(trained, state, tmp_path):
 
 @pytest.mark.parametrize("count", [1, 40])
 def test_any_number_of_support_points_will_do(trained, state, tmp_path, count):
-    support = copied(trained.site / "check", tmp_path)
-    (support / "points.csv").write_text(points_csv(read_points(support / "points.csv")[:count]))
+    places = read_points(trained.site / "rounds/round1/points.csv")[:count]
+    support = recorded(trained.simulation(), places, tmp_path / "support")
     assert adapt(support, state)["points"] >= 0.9 * count
     assert mean_error_m(trained.site / "check", state) < GOOD_M
 

@@ -109,10 +109,10 @@ def test_a_damaged_bundle(trained, state, tmp_path, damage):
 
 def test_newer_formats_are_refused_by_name(state, tmp_path):
     with zipfile.ZipFile(tmp_path / "new.bundle", "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": 2}))
-    assert "has format 2" in refused(state, "install", tmp_path / "new.bundle")
-    (state / "models.json").write_text(json.dumps({"format": 3}))
-    assert "has format 3" in refused(state, "rollback")
+        archive.writestr("manifest.json", json.dumps({"format": 98}))
+    assert "has format 98" in refused(state, "install", tmp_path / "new.bundle")
+    (state / "models.json").write_text(json.dumps({"format": 99}))
+    assert "has format 99" in refused(state, "rollback")
 
 
 def test_nothing_to_locate_with_or_return_to(trained, state, tmp_path):

@@ -1,7 +1,8 @@
 """A site and its events, for the publisher's tests."""
 
+from edge.health.report import Health, ReceiverHealth
 from edge.site import Site
-from edge.tracking.events import Health, Position, ReceiverHealth
+from edge.tracking.events import Position
 
 ROOT = "envcoloc/my-flat"
 STATUS = f"{ROOT}/status"

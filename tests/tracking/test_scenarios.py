@@ -4,12 +4,17 @@ import numpy as np
 import pytest
 
 from edge.box import LocatorSettings
+from edge.health.report import Health
+from edge.model.model import Model
 from edge.model.state import State
 from edge.site import Device, Zone
-from edge.tracking.events import Availability, Health, ZoneChange
+from edge.tracking.events import Availability, ZoneChange
 from edge.tracking.locator import Locator
 from tests.stage import Stage
-from trainer.simulate import Transmitter, still
+from trainer.deploy import deploy
+from trainer.recipes import RECIPES, recipe_settings
+from trainer.rounds import read_site
+from trainer.simulate import Simulation, Transmitter, flat, still, write_site
 
 NEAR_M = 0.4  # a walk's mean error is about 0.2 m, and over 1 m with misaligned phases
 
@@ -29,12 +34,33 @@ def stage(model, site):
     return Stage(model, site)
 
 
-def test_a_walk_is_followed_at_five_positions_a_second(stage):
-    walk = stage.walk(15)
+@pytest.fixture(params=["room", "flat"])
+def any_stage(request, stage):
+    """Also in another building, with other radios and another channel."""
+    if request.param == "room":
+        return stage
+    model = request.getfixturevalue("flat_model")
+    return Stage(model, model.spec.site, flat_simulation())
+
+
+def flat_simulation():
+    return Simulation(flat(3), channel="36/80", seed=3)
+
+
+@pytest.fixture(scope="module")
+def flat_model(tmp_path_factory):
+    write_site(site := tmp_path_factory.mktemp("flat"), flat_simulation(), seed=3, frames=8, scan=False)
+    trained = RECIPES["default"].fit(read_site(site, "arrival"), recipe_settings(meta={"iterations": 20}))
+    return Model(deploy(trained), "torch")
+
+
+def test_a_walk_is_followed_at_five_positions_a_second(any_stage):
+    walk = any_stage.walk(25)
+    assert 0.55 < np.mean(walk.errors_m() <= walk.radii_m()) < 0.9
     assert walk.errors_m().mean() < NEAR_M
-    assert len(walk.positions()) >= 5 * 15
+    assert len(walk.positions()) >= 5 * 25
     assert walk.share("ok") > 0.95
-    assert {"west", "east"} <= set(walk.zones())
+    assert set(any_stage.locator.site.zones) <= set(walk.zones())
     assert set(walk.states("ap1")[1:]) == {"ok"}
 
 
@@ -43,6 +69,8 @@ def test_a_still_device_on_a_border_neither_jitters_nor_flips_zones(stage, y_m):
     rest = stage.stand((3.5, y_m), 15)
     assert rest.jitter_m() < 0.1
     assert len(rest.zones()) == 1
+    assert rest.errors_m().mean() < 2 * NEAR_M
+    assert stage.stand((1.5, 2.5), 3).errors_m(after_s=1).mean() < NEAR_M, "it is still, not frozen"
 
 
 def test_positions_go_on_with_a_larger_radius_while_a_receiver_is_silent(model, site, stage):
@@ -61,8 +89,8 @@ def test_one_receiver_is_too_few(stage):
 
 
 @pytest.mark.parametrize("power_dbm", [2, 20])
-def test_another_phone_with_another_power_is_located(stage, power_dbm):
-    assert stage.walk(8, power_dbm=power_dbm).errors_m().mean() < NEAR_M
+def test_another_phone_with_another_power_is_located(any_stage, power_dbm):
+    assert any_stage.walk(8, power_dbm=power_dbm).errors_m().mean() < NEAR_M
 
 
 def test_a_resting_phone_is_located_from_one_narrow_frame_with_a_radius_to_match(model, site, stage):
@@ -73,7 +101,7 @@ def test_a_resting_phone_is_located_from_one_narrow_frame_with_a_radius_to_match
     errors_m, radii_m = np.hstack([s.errors_m() for s in single]), np.hstack([s.radii_m() for s in single])
     assert len(errors_m) >= 23
     assert np.median(errors_m) < 1.0
-    assert np.mean(errors_m <= radii_m) > 0.5
+    assert 0.5 < np.mean(errors_m <= radii_m) < 0.95
     assert np.median(radii_m) > np.median(Stage(model, site).walk(5).radii_m())
 
 
@@ -85,10 +113,10 @@ def test_most_devices_beyond_the_walls_are_reported_as_outside(stage):
 
 
 @pytest.mark.parametrize("outage_s", [4.0, 0.02])
-def test_the_anchor_realigns_restarted_receivers_within_five_seconds(stage, outage_s):
-    stage.walk(3)
-    stage.cut_power(duration_s=outage_s)
-    assert stage.walk(10).errors_m(after_s=5).mean() < NEAR_M
+def test_the_anchor_realigns_restarted_receivers_within_five_seconds(any_stage, outage_s):
+    any_stage.walk(3)
+    any_stage.cut_power(duration_s=outage_s)
+    assert any_stage.walk(10).errors_m(after_s=5).mean() < NEAR_M
 
 
 def test_a_power_cut_after_furniture_moved_needs_no_survey(state, site):

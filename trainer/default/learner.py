@@ -62,7 +62,8 @@ class MapLearner(Learner):
 
     def query_loss(self, parameters: Tensor, task: Task) -> Tensor:
         """The cross-entropy of each query's own cell, which is the task's n-th, against the rivals, which come last."""
-        log_likelihood = self.locate(parameters, task)[0]
+        arrays = task.arrays | self.network.prepare(task.arrays, parameters)
+        log_likelihood = self.network.locate(arrays, task.query.features, task.query.heard)[0]
         labelled = len(task.query.xy_m) + len(task.support.xy_m)
         logits = torch.cat([log_likelihood.diagonal()[:, None], log_likelihood[:, labelled:]], dim=1)
         return -logits.log_softmax(dim=1)[:, 0].mean()
@@ -74,11 +75,6 @@ class MapLearner(Learner):
         strayed += ((start - self.initial()) ** 2).sum() / _USUAL_OFFSET**2
         loss = self.query_loss(self.descend(start, task, self.inner_steps), task)
         return loss + strayed / 2 / len(self._tasks.samples.xy_m)
-
-    def locate(self, parameters: Tensor, task: Task) -> tuple[Tensor, Tensor]:
-        """The network's outputs for a task's queries."""
-        arrays = task.arrays | self.network.prepare(task.arrays, parameters)
-        return self.network.locate(arrays, task.query.features, task.query.heard)
 
     def _for_all(self, table: Tensor, columns: tuple[int, ...]) -> Tensor:
         """A table by kind of field and of function, spread out to (receivers, fields, functions), and flat."""

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from edge.arrays import Floats, distances_m
-from edge.fingerprint.anchor import compare
+from edge.calibration.record import Beacons, Fit, advance, from_stored, phases_of
 from edge.fingerprint.arrival import FIRST_ARRIVAL
-from edge.fingerprint.products import phases_between, rotate, unpack
+from edge.fingerprint.extractor import ANTENNAS
+from edge.fingerprint.products import PRODUCTS, phases_between
+from edge.model.model import Alignment
 from trainer.rounds import Round, SiteData
 
 _NEAR_M = 0.3  # the scale over which two rounds' points still hear the same direction
@@ -30,22 +32,13 @@ def _phases(earlier: Round, later: list[Round]) -> Floats:
         -((distances_m(earlier.samples.xy_m, np.vstack([each.samples.xy_m for each in later])) / _NEAR_M) ** 2) / 2
     )
     nearness /= np.maximum(nearness.sum(axis=1, keepdims=True), 1)
-    if nearness.sum() < _LEAST_SHARED_POINTS:
-        change = compare(earlier.anchors.signatures, later[0].anchors.of(earlier.anchors.macs))
-        return change.phases_rad * change.maybe_restarted[:, None]
-
-    def by_receiver(products: Floats) -> Floats:
-        return np.moveaxis(products, 2, 0).reshape(products.shape[2], -1, products.shape[3])
-
-    heard = by_receiver(np.nan_to_num(earlier.samples.features[..., FIRST_ARRIVAL]))
-    expected = by_receiver(np.tensordot(nearness, known, 1))
-    phases_rad = phases_between(heard, expected)
-
-    def agreement(products: Floats) -> Floats:
-        between_antennas: Floats = np.triu(unpack(products) * unpack(expected).conj(), 1).real.sum(axis=(1, 2, 3))
-        return between_antennas
-
-    # A few degrees are the noise of this estimate, and not a restart.
-    restarted = agreement(heard) < 0.95 * agreement(rotate(heard, phases_rad[:, None]))
-    turned: Floats = phases_rad * restarted[:, None]
-    return turned
+    macs, unturned = earlier.anchors.macs, np.zeros((known.shape[2], ANTENNAS))
+    events: list[Beacons | Fit] = [Beacons(signatures) for signatures in earlier.anchors.signatures]
+    if nearness.sum() >= _LEAST_SHARED_POINTS:
+        heard, expected = (
+            np.moveaxis(products, 2, 0).reshape(known.shape[2], -1, PRODUCTS)
+            for products in (earlier.samples.features[..., FIRST_ARRIVAL], np.tensordot(nearness, known, 1))
+        )
+        # There is no map yet to tell a gain, and these labels are all that one will be made of.
+        events = [Fit(phases_rad, np.finfo(float).max, "labels") for phases_rad in phases_between(heard, expected)]
+    return phases_of(list(map(advance, from_stored(Alignment(unturned, later[0].anchors), macs), events)))

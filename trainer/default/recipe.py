@@ -18,7 +18,7 @@ from trainer.default.basis import FUNCTIONS, SHADOWS, blockage, descriptors, sha
 from trainer.default.learner import MapLearner
 from trainer.default.phases import aligned
 from trainer.default.tasks import FULL_SUPPORT, Environment, Tasks
-from trainer.default.validation import Validation, validate
+from trainer.default.validation import validate
 from trainer.generator import GeneratorSettings
 from trainer.meta import MetaSettings, meta_train
 from trainer.model import TrainedModel, TrainSettings, new_generator, site_arrays
@@ -50,26 +50,11 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
     seen = _environment(data, cells)
     descriptor_size = seen.proportions.shape[1] + len(radios) * SHADOWS + 2 if seen else 0
     parameter_count = sum(WEIGHT_SIZES) + len(radios) * sum(FIELD_SIZES) * FUNCTIONS
-    surveyed = data.samples
-    xy_m, features = surveyed.xy_m, surveyed.features
-
-    views, view_arrays, generators, losses = [], [], [], []
-    validations: list[Validation] = []
-    for view, usable in enumerate(_usable(data, features)):
-        label = data.extractor.views[view]
-        log.info("Fitting the radio map for %s frames", label)
-        samples = replace(surveyed, features=np.where(usable[:, None], features[:, view], np.nan))
-        tasks = Tasks(samples, radios, cells, basis, seen, settings.seed)
-        generators.append(new_generator(settings, parameter_count, descriptor_size))
-        learner = MapLearner(tasks, len(radios), generators[-1], settings.inner_steps)
-        share = usable.any() * (_LATER_VIEW_SHARE if validations else 1)
-        meta = settings.meta.model_copy(update={"iterations": round(settings.meta.iterations * share)})
-        losses.append(meta_train(learner, meta, settings.seed, f"Meta-learning for {label} frames"))
-        validation = validate(learner, tasks, cells.size_m, settings.seed)
-        validations += [validation] * bool(usable.any())
-        views.append(_view_spec(usable, validation))
-        view_arrays.append(learner.view_arrays(fit_map(samples, radios, cells.xy_m, in_parallel)))
-
+    session = data.as_one_session
+    usable, xy_m = _usable(data, session.samples.features), session.samples.xy_m
+    centre_error_m = round(float(np.linalg.norm(xy_m - xy_m.mean(axis=0), axis=1).mean()), 3)
+    # Until a view is validated, its spec holds stand-ins.
+    untried = [ViewSpec(usable=each.tolist(), usual_agreement=(0,) * len(radios), drift_limit=1) for each in usable]
     spec = Spec(
         site=site,
         recipe=settings.recipe,
@@ -77,14 +62,33 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         network="map_head",
         cores=data.cores,
         anchors=data.rounds[-1].anchors.macs,
-        views=tuple(views),
+        views=tuple(untried),
         cell_m=cells.size_m,
         inside_cells=cells.inside,
         inner_steps=settings.inner_steps,
         full_support=FULL_SUPPORT,
-        held_out_error_m=round(float(validations[0].errors_m.mean()), 3),
-        centre_error_m=round(float(np.linalg.norm(xy_m - xy_m.mean(axis=0), axis=1).mean()), 3),
+        held_out_error_m=centre_error_m / 3,
+        centre_error_m=centre_error_m,
     )
+
+    views, errors_m, view_arrays, generators, losses = [], [], [], [], []
+    for view, label in enumerate(data.extractor.views):
+        log.info("Fitting the radio map for %s frames", label)
+        samples = session.samples.view(view)
+        samples = replace(samples, features=np.where(usable[view, :, None], samples.features, np.nan))
+        tasks = Tasks(samples, radios, cells, basis, seen, settings.seed)
+        generators.append(new_generator(settings, parameter_count, descriptor_size))
+        learner = MapLearner(tasks, len(radios), generators[-1], settings.inner_steps)
+        share = usable[view].any() * (_LATER_VIEW_SHARE if usable[:view].any() else 1)
+        meta = settings.meta.model_copy(update={"iterations": round(settings.meta.iterations * share)})
+        losses.append(meta_train(learner, meta, settings.seed, f"Meta-learning for {label} frames"))
+        alone = spec.model_copy(update={"views": (untried[view],)})
+        validated, error_m = validate(learner, tasks, session.only_view(view), alone, settings.seed)
+        views.append(validated)
+        errors_m += [round(error_m, 3)] if usable[view].any() else []
+        view_arrays.append(learner.view_arrays(fit_map(samples, radios, cells.xy_m, in_parallel)))
+
+    spec = spec.model_copy(update={"views": tuple(views), "held_out_error_m": errors_m[0]})
     arrays = replace(site_arrays(data, cells), views=tuple(view_arrays), basis=basis)
     blocked = np.mean(list(seen.blockage.values()), axis=0) if seen else None
     metrics: dict[str, Any] = {"meta_loss": dict(zip(data.extractor.views, losses, strict=True))}
@@ -130,11 +134,3 @@ def _environment(data: SiteData, cells: Cells) -> Environment | None:
         np.zeros((len(each.samples), size)) if each.descriptors is None else each.descriptors for each in data.rounds
     ]
     return Environment({index: blockage(scan, cells) for index, scan in scans.items()}, np.vstack(proportions))
-
-
-def _view_spec(usable: Bools, validation: Validation) -> ViewSpec:
-    return ViewSpec(
-        usable=usable.tolist(),
-        radius_scale=round(float(validation.radius_scale), 3),
-        usual_misfit=validation.usual_misfit.astype(float).round(3).tolist(),
-    )

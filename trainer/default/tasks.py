@@ -96,11 +96,6 @@ class Tasks:
         fold = replace(fold, basis=with_shadows(fold.basis, shaded * scanned), scanned=scanned)
         return self._task(fold, replace(self.samples[rows], features=features), rows, len(query))
 
-    def trial(self, fold: Fold, support: Ints, query: Ints) -> Task:
-        """A task on all of a fold's cells, with nothing simulated. Both are indices into its held-out rows."""
-        rows = fold.held_out[np.hstack([query, support])]
-        return self._task(fold, self.samples[rows], rows, len(query))
-
     def descriptors(self, fold: Fold, rows: Ints) -> torch.Tensor | None:
         """The generator's Y for support points, which are these rows of the samples."""
         if not (fold.scanned and self._seen and len(rows)):

@@ -1,46 +1,85 @@
-"""Tries the learned model on the held-out samples, to calibrate its radius and to know how well receivers fit."""
+"""Tries each fold's model as the box would run it, to calibrate the radius and the drift alarm."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from edge.arrays import Floats
-from edge.model.floor import COVERAGE, Floor
-from edge.model.model import MOST_MISFIT
+from edge.arrays import Floats, distances_m
+from edge.calibration.adaptation import adapt_model
+from edge.calibration.drift import LEAST_PATCHES, MOST_PATCHES, agreement, deficit, drift_statistic
+from edge.errors import UserError
+from edge.fingerprint.survey import Session
+from edge.model.arrays import ModelArrays
+from edge.model.bundle import Bundle, Spec, ViewSpec
+from edge.model.floor import COVERAGE
+from edge.model.model import Model
 from trainer.default.learner import MapLearner
-from trainer.default.tasks import FULL_SUPPORT, Tasks
+from trainer.default.tasks import FULL_SUPPORT, Fold, Tasks
 
-_USUAL_RADIUS_SCALE = 0.9
-_PRIOR_POINTS = 60  # the usual scale weighs as much as this many held-out points
-
-
-@dataclass(frozen=True)
-class Validation:
-    """`errors_m` (held out,) and `usual_misfit` (receivers, kinds)."""
-
-    errors_m: Floats
-    radius_scale: float
-    usual_misfit: Floats
+# Where few points were held out, these usual values weigh as much as so many of them.
+_USUAL_RADIUS_SCALE, _USUAL_DRIFT_LIMIT, _PRIOR_POINTS = 0.9, 2.5, 60
+_DRIFT_QUANTILE = 0.99
+_AGREEMENT_VALUES = 2e9  # receivers² x cells x samples, which bounds the time on a large site
 
 
-def validate(learner: MapLearner, tasks: Tasks, cell_m: float, seed: int) -> Validation:
-    """A held-out round is first adapted on ten of its other points. One-round sites are not adapted."""
+def validate(learner: MapLearner, tasks: Tasks, session: Session, spec: Spec, seed: int) -> tuple[ViewSpec, float]:
+    """One view as calibrated, and its mean error. `session` and `spec` have only that view."""
     rng, noise = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
-    errors, radii, misfits = [], [], []
+    errors, ratios, agreements, places = [], [], [], []
     for fold in tasks.folds:
-        support = rng.permutation(np.flatnonzero(~fold.unseen))[:FULL_SUPPORT]
-        task = tasks.trial(fold, support, np.flatnonzero(fold.unseen))
+        support = fold.held_out[rng.permutation(np.flatnonzero(~fold.unseen))[:FULL_SUPPORT]]
         with torch.no_grad():
-            log_likelihood, misfit = learner.locate(learner.adapt(task, noise), task)
-        cells_m = fold.cells.xy_m
-        floor = Floor(cells_m, fold.cells.log_prior, len(cells_m), cell_m, None)
-        estimates = floor.estimate(floor.heat(log_likelihood.numpy()))
-        errors.append(np.linalg.norm(estimates.xy_m - task.query.xy_m.numpy(), axis=1))
-        radii.append(estimates.radius_m)
-        misfits.append(misfit.numpy().clip(max=MOST_MISFIT))
-    errors_m, misfit_all = np.hstack(errors), np.vstack(misfits)
-    measured = np.quantile(errors_m / np.hstack(radii), COVERAGE)
+            offset = learner.offset(tasks.descriptors(fold, support), noise).numpy()
+        model, query = _fold_model(learner, fold, offset, spec), session.subset(fold.held_out[fold.unseen])
+        with suppress(UserError):  # the box, too, would go on with the model that it has
+            model = adapt_model(model, session.subset(support)).model if len(support) else model
+        query = query.rotated(model.extractor, model.alignment.phases_rad)
+        errors.append(model.floor.errors_m(model.evidence(query.samples.features).log_likelihood, query.samples.xy_m))
+        live = query.windows
+        estimates = model.estimate(model.evidence(live.features, live.frames))
+        ratios.append(np.linalg.norm(estimates.xy_m - live.xy_m, axis=1) / estimates.radius_m)
+        values = len(tasks.folds) * len(live) * len(model.receivers) ** 2 * len(fold.cells.xy_m)
+        live = live[:: int(values / _AGREEMENT_VALUES) + 1]
+        agreements.append(agreement(model, live.features, range(len(model.receivers))))
+        places.append(live.xy_m)
+    errors_m, agreement_nats = np.hstack(errors), np.vstack(agreements)
     trust = len(errors_m) / (len(errors_m) + _PRIOR_POINTS)
-    usual_misfit = (misfit_all.sum(axis=0) + 3) / ((misfit_all > 0).sum(axis=0) + 3)
-    return Validation(errors_m, measured**trust * _USUAL_RADIUS_SCALE ** (1 - trust), usual_misfit)
+    usual_nats = np.ma.masked_invalid(agreement_nats).mean(axis=0).filled(0)
+    limit = _chance_drift(deficit(usual_nats, agreement_nats), np.vstack(places))
+    view = ViewSpec(
+        usable=spec.views[0].usable,
+        radius_scale=round(np.quantile(np.hstack(ratios), COVERAGE) ** trust * _USUAL_RADIUS_SCALE ** (1 - trust), 3),
+        usual_agreement=usual_nats.round(3).tolist(),
+        drift_limit=round(trust * limit + (1 - trust) * _USUAL_DRIFT_LIMIT, 3),
+    )
+    return view, float(errors_m.mean())
+
+
+def _fold_model(learner: MapLearner, fold: Fold, offset: Floats, spec: Spec) -> Model:
+    own = replace(learner.view_arrays(fold.radio_map), offsets=offset[None])
+    arrays = ModelArrays(
+        fold.cells.xy_m, fold.cells.log_prior, np.zeros((len(spec.cores), 0, 0)), np.zeros(0), (own,), fold.basis
+    )
+    return Model(
+        Bundle(spec.model_copy(update={"inside_cells": fold.cells.inside, "anchors": ()}), arrays, {}), "torch"
+    )
+
+
+def _chance_drift(deficits: Floats, xy_m: Floats) -> float:
+    """The statistic's quantile, over every receiver and every neighbourhood that somebody might keep to."""
+    patches_m, patch = np.unique(np.floor(xy_m), axis=0, return_inverse=True)
+    by_patch = np.ma.vstack(
+        [np.ma.masked_invalid(deficits[patch == each]).mean(axis=0) for each in range(len(patches_m))]
+    )
+    found = [0.0]
+    for nearest in distances_m(patches_m, patches_m).argsort(axis=1):
+        for own in by_patch[nearest].T:
+            heard = own.compressed()
+            found += [
+                drift_statistic(heard[:count])
+                for count in (LEAST_PATCHES, MOST_PATCHES // 2, MOST_PATCHES)
+                if len(heard)
+            ]
+    return float(np.quantile(found, _DRIFT_QUANTILE))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -9,11 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from edge.arrays import Floats, Ints
-from edge.calibration.adaptation import nearest_offsets
-from edge.calibration.align import align
+from edge.arrays import Floats
+from edge.calibration.adaptation import adapt_model
 from edge.errors import UserError
 from edge.model.model import Model
+from edge.tracking.points import locate_session
 from trainer.deploy import deploy
 from trainer.evaluate.baselines import ConFi, TransLoc, TunedKnn, knn
 from trainer.evaluate.plan import Plan, Split
@@ -123,20 +124,16 @@ def _meta_learned(experiment: Experiment, protocol: TaskProtocol, *, offsets: st
 
 
 def _on_the_box(trained: TrainedModel, target: Round) -> Callable[[Split], Floats]:
-    """As `trainer export --scan`, `edge adapt` and `edge locate` go, but for the checks that adaptation runs."""
-    base, prints = Model(deploy(trained, target.scan if trained.descriptor_size else None), "torch"), target.samples
-
-    def aligned(rows: Ints, xy_m: Floats | None) -> Floats:
-        return base.extractor.rotated(prints.features, align(base, prints.features[rows], target.anchors, xy_m))
+    """As `trainer export --scan`, `edge adapt` and `edge locate` go."""
+    installed = Model(deploy(trained, target.scan if trained.descriptor_size else None), "torch")
 
     def locate(split: Split) -> Floats:
-        model, xy_m = base, prints.xy_m[split.support]
-        features = aligned(split.support, xy_m) if len(xy_m) else aligned(split.query, None)
-        if len(xy_m):
-            model = base.adapted(
-                base.descend(base.start(nearest_offsets(base, xy_m)[0]), features[split.support], xy_m)
-            )
-        return model.estimate(model.evidence(features[split.query])).xy_m
+        model = installed
+        with suppress(UserError):  # a refused adaptation leaves the installed model active
+            model = adapt_model(installed, target.subset(split.support)).model if len(split.support) else model
+        return np.array(
+            [(each.x, each.y) for each in locate_session(model, target.subset(split.query), model.spec.site)]
+        )
 
     return locate
 

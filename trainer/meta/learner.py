@@ -80,8 +80,11 @@ class Learner(nn.Module):
 
     def start(self, task: Task, noise: torch.Generator) -> Tensor:
         """The initialization with the task's offset: eq. 7 and 12."""
-        offset: Tensor | float = 0.0 if self.generator is None else self.generator(task.descriptors, noise)
-        return self.initial() + offset
+        return self.initial() + self.offset(task.descriptors, noise)
+
+    def offset(self, descriptors: Tensor | None, noise: torch.Generator) -> Tensor:
+        offset: Tensor = self.generator(descriptors, noise) if self.generator else torch.zeros_like(self.initial())
+        return offset
 
     def descend(self, parameters: Tensor, task: Task, steps: int) -> Tensor:
         """The parameters after this many inner steps."""

@@ -51,7 +51,12 @@ def as_model(data: SiteData, learner: CoordinateLearner) -> TrainedModel:
         network="coordinates",
         cores=data.cores,
         anchors=data.rounds[-1].anchors.macs,
-        views=(ViewSpec(usable=tuple(bool(np.isfinite(each).any()) for each in features.swapaxes(0, 1))),),
+        views=(
+            ViewSpec(
+                usable=tuple(bool(np.isfinite(each).any()) for each in features.swapaxes(0, 1)),
+                usual_agreement=(0,) * len(data.cores),
+            ),
+        ),
         cell_m=cells.size_m,
         inside_cells=cells.inside,
         inner_steps=settings.inner_steps,

@@ -55,6 +55,10 @@ class Radio:
         phases = phasor(self._rng.uniform(0, 2 * np.pi, (len(self._filters), 1)))
         self._chains = (self._filters * phases).astype(np.complex64)
 
+    def amplify(self, gain_db: float) -> None:
+        """As when an antenna cable is replaced, or works loose."""
+        self._filters, self._chains = (each * 10 ** (gain_db / 20) for each in (self._filters, self._chains))
+
     def report(self, traffic: Traffic, response: Complexes, epoch_s: float) -> Packets:
         """The datagrams for frames that came through the channels `response` (frames, antennas, tones)."""
         rng, (frames, antennas, _) = self._rng, response.shape

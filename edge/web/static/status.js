@@ -45,7 +45,7 @@ function whereabouts(position) {
 function whyMissing() {
   const { model, receivers } = box.live;
   if (!model) return "No position: there is no model yet.";
-  if (receivers.every(({ state }) => state === "down" || state === "connecting")) return "No position: no receiver is working.";
+  if (receivers.every(({ state }) => state === "silent")) return "No position: no receiver is working.";
   return "Not heard. It may be away, asleep or on another channel, or it has changed its address.";
 }
 
@@ -53,11 +53,11 @@ const showReceivers = keyedList($("receivers"), byName, ({ name }) => {
   const state = html("span");
   const item = row(name, "", state);
   const update = (receiver) => {
-    const [label, tone, why] = RECEIVER_STATES[receiver.state];
+    const [label, tone] = RECEIVER_STATES[receiver.state];
     state.className = `state ${tone}`;
     setText(state, label);
     const rate = `${counted(Math.round(receiver.frame_rate_hz), "frame")} a second`;
-    say(item.querySelector("p"), receiver.problem ? inWords(receiver.problem) : why || rate);
+    say(item.querySelector("p"), receiver.problem ? inWords(receiver.problem) : rate);
   };
   return [item, update];
 });

@@ -23,14 +23,12 @@ export function numberIn(field) {
   return Number(text);
 }
 
-/** For each state of a receiver: its name, its tone, and why, where the box gives no reason of its own. */
+/** For each state of a receiver: its name and its tone. The box says why. */
 export const RECEIVER_STATES = {
-  ok: ["Working", "good", ""],
-  connecting: ["Connecting", "", "Waiting for its first frames."],
-  down: ["Down", "bad", "It cannot be reached."],
-  silent: ["Silent", "bad", "It hears none of the site's transmitters. Check its power and its channel."],
-  restarted: ["Restarted", "warn", "Its antennas are not re-aligned yet."],
-  drifted: ["Drifted", "warn", "What it hears no longer fits the model."],
+  ok: ["Working", "good"],
+  silent: ["Silent", "bad"],
+  restarted: ["Restarted", "warn"],
+  drifted: ["Drifted", "warn"],
 };
 
 /** Problems that this page can mend: the fix, and the view for it. */

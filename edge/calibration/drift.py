@@ -1,0 +1,84 @@
+"""Whether each receiver still fits the model, by one statistic: how well it agrees with the others.
+
+A receiver's *agreement* is the pointwise mutual information [nats] between what it hears and what the others hear.
+It is about 2 for a router in a room, and below 0 where it contradicts them. Training measures what is usual, and how
+far the statistic strays by chance.
+"""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.arrays import Bools, Floats
+from edge.model.model import Model
+
+MOST_PATCHES, LEAST_PATCHES = 16, 4
+_MOST_DEFICIT_NATS = 4.0  # one wild sample must not outweigh many
+_SHARED_ERROR_PATCHES = 12  # a map's own errors reach far, so more patches than this tell little more
+_REVISIT_RATE = 0.5
+_RECOVERED = 0.5  # of the limit
+_NEAR_THE_WORST = 0.75  # one bad receiver also lowers the agreement of those that it contradicts
+_WITNESSES = 3
+
+
+def agreement(model: Model, features: Floats, receivers: Sequence[int]) -> Floats:
+    """(n, receivers) for aligned features (n, views, all receivers, size). NaN where too few heard them."""
+    own = np.arange(len(model.receivers)) == np.array(receivers)[:, None]
+    asked = np.vstack([np.ones_like(own[:1]), own, ~own])[:, None, :, None]
+    found = np.full((len(features), len(receivers)), np.nan)
+    for row, sample in enumerate(features if model.tells_drift else ()):
+        evidence = model.evidence(np.where(asked, sample, np.float32(np.nan)))
+        together, alone, others = np.split(model.floor.log_marginal(evidence.log_likelihood), [1, 1 + len(own)])
+        heard = evidence.heard[0]
+        if heard.sum() >= max(min(_WITNESSES, model.usable.any(axis=0).sum()), 2):
+            found[row] = np.where(heard[list(receivers)], together - alone - others, np.nan)
+    return found
+
+
+def deficit(usual_nats: Floats, agreement_nats: Floats) -> Floats:
+    clipped: Floats = np.clip(usual_nats - agreement_nats, -_MOST_DEFICIT_NATS, _MOST_DEFICIT_NATS)
+    return clipped
+
+
+def drift_statistic(deficits: Floats) -> float:
+    """Of the deficits at different patches of the floor. Someone who paces one aisle meets the same errors again."""
+    return float(deficits.mean() / np.sqrt(1 / len(deficits) + 1 / _SHARED_ERROR_PATCHES))
+
+
+class DriftMonitor:
+    """For each receiver, its deficit at the square metres that were last visited.
+
+    Attributes:
+        drifted: (receivers,).
+        misfit: (receivers,) how many times less likely than usual its samples are; NaN until that is known.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model, count = model, len(model.receivers)
+        # By patch: the deficit in nats, and as a share of its view's limit.
+        self._deficits = [OrderedDict[tuple[float, ...], Floats]() for _ in range(count)]
+        self._statistic = np.zeros(count)
+        self.drifted: Bools = np.zeros(count, np.bool_)
+        self.misfit: Floats = np.full(count, np.nan)
+
+    def observe(self, features: Floats, xy_m: Floats, receivers: Sequence[int]) -> None:
+        """Judge these receivers by one aligned sample (views, all receivers, size), located at `xy_m`."""
+        model, patch = self._model, tuple(np.floor(xy_m).tolist())
+        views = (np.isfinite(features).any(axis=2) & model.usable).argmax(axis=0)
+        for receiver, nats in zip(receivers, agreement(model, features[None], receivers)[0], strict=True):
+            view, patches = views[receiver], self._deficits[receiver]
+            if np.isfinite(nats) and (limit := model.spec.views[view].drift_limit):
+                now = deficit(model.usual_agreement[view, receiver], nats) / [1, limit]
+                before = patches.pop(patch, now)
+                patches[patch] = before + _REVISIT_RATE * (now - before)
+                if len(patches) > MOST_PATCHES:
+                    patches.popitem(last=False)
+                if len(patches) >= LEAST_PATCHES:
+                    in_nats, in_limits = np.array(list(patches.values())).T
+                    self.misfit[receiver], self._statistic[receiver] = (
+                        np.exp(in_nats.mean()),
+                        drift_statistic(in_limits),
+                    )
+        raised = self._statistic > max(1.0, _NEAR_THE_WORST * self._statistic.max())
+        self.drifted = raised | (self.drifted & (self._statistic > _RECOVERED * max(1.0, self._statistic.max())))
