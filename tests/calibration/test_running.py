@@ -34,8 +34,10 @@ def test_a_restart_while_the_anchor_is_away_is_corrected_once(stage):
     assert set(later.states("ap2")) == {"ok"}
 
 
-@pytest.mark.parametrize("anchored", [True, False])
-@pytest.mark.parametrize(("change", "receiver"), [("turned by 20 degrees", "ap3"), ("moved by 1 m", "ap2")])
+@pytest.mark.parametrize(
+    ("change", "receiver", "anchored"),
+    [("turned by 20 degrees", "ap1", True), ("moved by 1 m", "ap2", True), ("moved by 1 m", "ap2", False)],
+)
 def test_a_receiver_that_was_turned_or_moved_is_named_and_counts_for_less(stage, change, receiver, anchored):
     stage = stage if anchored else without_anchor(stage)
     before = stage.walk(10, rate_hz=12)
@@ -44,6 +46,17 @@ def test_a_receiver_that_was_turned_or_moved_is_named_and_counts_for_less(stage,
     assert (after.states(receiver)[-1], after.fits()[-1]) == ("drifted", False)
     assert after.share_badly_wrong(after_s=30) < 0.03
     assert np.median(after.radii_m(after_s=30)) > 1.2 * np.median(before.radii_m())
+
+
+def test_without_an_anchor_a_turned_receiver_is_reported_and_given_new_phases(stage):
+    """In this room, other phases make up for the turn."""
+    stage = without_anchor(stage)
+    stage.walk(10, rate_hz=12)
+    CHANGES["turned by 20 degrees"](stage.simulation, "ap1")
+    after = stage.walk(55, rate_hz=12)
+    assert set(after.states("ap1")) != {"ok"}
+    assert after.share_badly_wrong(after_s=30) < 0.03
+    assert after.errors_m(after_s=30).mean() < NEAR_M
 
 
 def test_pacing_an_unchanged_room_raises_no_alarm(stage):

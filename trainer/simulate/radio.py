@@ -57,7 +57,8 @@ class Radio:
 
     def amplify(self, gain_db: float) -> None:
         """As when an antenna cable is replaced, or works loose."""
-        self._filters, self._chains = (each * 10 ** (gain_db / 20) for each in (self._filters, self._chains))
+        self._filters *= 10 ** (gain_db / 20)
+        self._chains *= 10 ** (gain_db / 20)
 
     def report(self, traffic: Traffic, response: Complexes, epoch_s: float) -> Packets:
         """The datagrams for frames that came through the channels `response` (frames, antennas, tones)."""
