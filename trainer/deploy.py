@@ -23,19 +23,28 @@ _SPREAD_SETS = 6
 
 
 def export(
-    model: TrainedModel | Path | str, out: Path | str, scan: Path | str | None = None, support: Path | str | None = None
+    model: TrainedModel | Path | str,
+    out: Path | str,
+    scan: Path | str | None = None,
+    support: Path | str | None = None,
+    *,
+    devices: bool = True,
 ) -> Bundle:
     """Write the bundle of a model, or of a model's folder.
 
     Args:
         scan: a folder with a scan of the room as it is now, and its markers.
         support: a table of the support points that will be recorded, if they are known.
+        devices: whether it holds the devices' names and addresses, which a new box enrols.
     """
     model, out = model if isinstance(model, TrainedModel) else load_model(model), Path(out)
     if out.is_dir():
         raise UserError(out, "this is a folder", "Name the bundle's file, such as site.bundle.")
     support_m = None if support is None else np.array([point.xy_m for point in read_points(Path(support))])
     bundle = deploy(model, None if scan is None else _fresh_scan(model, Path(scan)), support_m)
+    if not devices:
+        site = bundle.spec.site.model_copy(update={"devices": {}})
+        bundle = replace(bundle, spec=bundle.spec.model_copy(update={"site": site}))
     out.parent.mkdir(parents=True, exist_ok=True)
     apart_m = write_bundle(bundle, model.kept.example_features, model.kept.example_xy_m, out)
     log.info("ONNX agrees with torch to %.4f m", apart_m)

@@ -33,6 +33,7 @@ def enrol(
     from edge.site import load_site
     from edge.site.addresses import parse_address
     from edge.survey.choosing import ask_which, print_transmitters
+    from edge.survey.enrol import unenrol_in_words
     from edge.survey.listening import hear_everyone, listening
 
     box = State(state)
@@ -40,8 +41,7 @@ def enrol(
     if remove:
         if name is None:
             raise UserError("--remove", "no device is named", "Run: edge enrol NAME --remove")
-        survey.unenrol(box, name, anchor=anchor)
-        print(f"Removed {name}.")
+        print(unenrol_in_words(box, name, anchor=anchor))
         return
     mac = None if address is None else parse_address("ADDRESS", address)
     if mac is None:
@@ -69,25 +69,37 @@ def survey(
     device: Annotated[str | None, typer.Option(help="The one you carry.", show_default="the site's first")] = None,
     name: Annotated[str | None, typer.Option(help="The survey to start or resume.", show_default="round1, ...")] = None,
     new: Annotated[bool, typer.Option("--new", help="Start afresh, though the last is unfinished.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the last, whatever its day.")] = False,
     frames: Annotated[int, typer.Option(help="For each point and receiver.")] = 100,
 ) -> None:
-    """Record points, one after another. An unfinished survey is resumed."""
+    """Record points, one after another. Today's unfinished survey is resumed; of an older one it asks."""
     from edge.model.state import State
     from edge.site import load_site, read_points
     from edge.site.limits import LEAST_POINTS
-    from edge.survey import open_survey
-    from edge.survey.dialogue import guide
+    from edge.survey import Kind, latest_survey, open_survey
+    from edge.survey.dialogue import guide, wants_to_resume
     from edge.survey.listening import listening
+    from edge.survey.planning import unfinished_survey
 
     box, plan = State(state), None if points is None else read_points(points)
-    surveyor = open_survey(
-        box, "support" if support else "round", device=device, points=plan, name=name, new=new, frames=frames
-    )
+    kind: Kind = "support" if support else "round"
+    if resume and new:
+        raise UserError("--resume", "it contradicts --new", "Give one of the two.")
+    if resume and not name:
+        if (latest := latest_survey(box, kind)) is None:
+            raise UserError("--resume", "no such survey has been begun", "Leave it out to start one.")
+        name = latest.name
+    begun = None if name or new else unfinished_survey(box, kind, device, plan)
+    if begun and not begun.is_of_today and wants_to_resume(begun):
+        name = begun.name
+    surveyor = open_survey(box, kind, device=device, points=plan, name=name, new=new, frames=frames)
     with listening(box, load_site(box.site_file)) as reader:
         resumed = f"Resuming {surveyor.folder.name}, of which {len(surveyor.done)} points are saved. "
         print(
             f"{resumed if surveyor.done else ''}Hold {surveyor.device} still at each point, and keep it transmitting."
         )
+        if surveyor.skipped:
+            print(f"Skipped before: {', '.join(sorted(surveyor.skipped))}. r POINT records one.")
         guide(surveyor, reader)
     if not surveyor.done:
         print("No point was recorded.")

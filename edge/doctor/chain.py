@@ -16,11 +16,12 @@ from edge.mqtt.connection import Connection
 from edge.mqtt.messages import Topics
 from edge.problems import Problem
 from edge.site import Site, load_site
+from edge.view.mismatches import mismatches
 from edge.view.status import Status, ask_status
 
 # A locator that has just started, or has just been given a model, gets this long.
 _PATIENCE_S = 5.0
-_FAILURES = ("bad_site", "bad_model", "bad_settings")
+_FAILURES = ("bad_site", "bad_model", "bad_settings", "receivers_renamed")
 _NOT_RUNNING = Problem(
     name="no_locator",
     cause="`edge run` does not answer for this state folder",
@@ -41,8 +42,8 @@ def examine(state: State, *, model: str | None = None, only_locator: bool = Fals
     except (UserError, OSError) as error:
         return Report(model=None, checks=(Check.of("settings", Problem.of(name, error)),))
     checks = [] if only_locator else [*_radios(site, box, seconds)]
-    active, problem = _active_model(state)
-    checks.append(Check.of("model", problem) if problem else _model(active))
+    active, model_checks = _active_model(state, site)
+    checks += model_checks
     status = _settled_status(state, active, wait_for_broker=not only_locator)
     checks.append(_locator(status, active, model))
     if not only_locator:
@@ -53,7 +54,7 @@ def examine(state: State, *, model: str | None = None, only_locator: bool = Fals
     told = {check.name for check in checks} | {"no_broker"}
     for problem in status.problems if status else ():
         if problem.name not in told:
-            checks.append(Check.of("locator", problem, "failed" if problem.name in _FAILURES else "warning"))
+            checks.append(_graded("locator", problem))
     links = status.reception.links.values() if status and not only_locator and "no_capture" not in told else ()
     if cut_off := next((link.problem for link in links if link.problem and link.problem.name == "no_capture"), None):
         checks.append(Check.of("locator", cut_off))
@@ -70,18 +71,20 @@ def _radios(site: Site, box: Box, seconds: float) -> Iterator[Check]:
         yield Check.of("devices", NO_DEVICES, "warning")
 
 
-def _active_model(state: State) -> tuple[str | None, Problem | None]:
+def _graded(part: str, problem: Problem) -> Check:
+    return Check.of(part, problem, "failed" if problem.name in _FAILURES else "warning")
+
+
+def _active_model(state: State, site: Site) -> tuple[str | None, list[Check]]:
+    """Its name, and whether it is whole and fits the site."""
     try:
         if not state.history():
-            return None, None
+            return None, [_graded("model", NO_MODEL)]
         state.site(model := state.model())
     except (UserError, OSError) as error:
-        return None, Problem.of("bad_model", error)
-    return model.name, None
-
-
-def _model(active: str | None) -> Check:
-    return Check.passed("model", f"{active} is whole") if active else Check.of("model", NO_MODEL, "warning")
+        return None, [_graded("model", Problem.of("bad_model", error))]
+    unfit = [_graded("site", problem) for problem in mismatches(site, model)]
+    return model.name, [Check.passed("model", f"{model.name} is whole"), *unfit]
 
 
 def _settled_status(state: State, active: str | None, *, wait_for_broker: bool) -> Status | None:

@@ -57,7 +57,7 @@ class Daemon:
         self._saver: AlignmentSaver | None = None
         self._socket: StatusSocket | None = None
         with ExitStack() as stack:
-            self._reloader = stack.enter_context(closing(Reloader(state, need_model=options.replay is not None)))
+            self._reloader = stack.enter_context(closing(Reloader(state, replaying=options.replay is not None)))
             setup = self._reloader.setup
             self.live = Live(state, setup, replaying=options.replay is not None)
             self._locator = Locator(setup.model, setup.site, setup.box.locator)

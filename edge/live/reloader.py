@@ -13,6 +13,7 @@ from edge.model.state import Entry, State
 from edge.problems import Problem
 from edge.site import Site, load_site
 from edge.view.handle import Setup
+from edge.view.mismatches import mismatches
 from edge.watching import RETRY_S, WatchedFile, old_if_unchanged
 
 _LOOK_S = 0.1
@@ -23,14 +24,15 @@ class Reloader:
     """`setup` is always the newest good one. Its parts stay the same objects until they change.
 
     Args:
-        need_model: refuse to start without the active model. A service starts anyway, with an older one or none.
+        replaying: refuse to start without the active model, and count its receivers among the site's.
+            A service starts anyway, with an older model or none.
     """
 
-    def __init__(self, state: State, *, need_model: bool) -> None:
-        self._state, self._closing = state, threading.Event()
+    def __init__(self, state: State, *, replaying: bool) -> None:
+        self._state, self._replaying, self._closing = state, replaying, threading.Event()
         self._models_version = file_version(state.models_file)
         self._box = WatchedFile(state.folder / BOX_FILE, lambda path: load_box(path.parent), "bad_settings")
-        model = self._load(state.active()) if need_model else None
+        model = self._load(state.active()) if replaying else None
         self._site = WatchedFile(state.site_file, load_site, "bad_site")
         self.setup = Setup(state.site(model) if model else self._site.content, model, self._box.content)
         self._reload()
@@ -62,7 +64,7 @@ class Reloader:
             except (UserError, OSError) as error:
                 problem = Problem.of("bad_model", error)
                 site, model = self._next_best()
-        problems = tuple(filter(None, (problem, self._box.problem)))
+        problems = tuple(filter(None, (problem, self._box.problem, *(mismatches(site, model) if model else ()))))
         self.setup = Setup(old_if_unchanged(self.setup.site, site), model, self._box.content, problems)
 
     def _next_best(self) -> tuple[Site, Model | None]:
@@ -81,13 +83,17 @@ class Reloader:
         if (running := self.setup.model) and running.name == entry.name:
             return self._with_site(running)
         model = self._load(entry)
-        return self._state.site(model), model
+        return self._site_for(model), model
 
     def _with_site(self, running: Model) -> tuple[Site, Model]:
-        site = self._state.site(running)
+        site = self._site_for(running)
         if site.outline_m == self.setup.site.outline_m:
             return site, running
         return site, running.within(site.outline_m or running.spec.site.outline_m)
+
+    def _site_for(self, model: Model) -> Site:
+        with_its_receivers = self._state.site(model)  # refuses a model of another channel
+        return with_its_receivers if self._replaying else self._site.content
 
     def _load(self, entry: Entry) -> Model:
         try:

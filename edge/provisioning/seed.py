@@ -7,7 +7,8 @@ from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
 from edge.settings import parse_settings
-from edge.site import Site, edit_site, load_site
+from edge.site import Site, edit_site, load_site, site_toml
+from edge.site.removed import site_to_seed
 from edge.survey.enrol import written_key
 from edge.toml_edit import Table
 
@@ -22,7 +23,10 @@ def seed_site(state: State, text: str) -> bool:
     wanted = parse_settings(text, Site, "the workstation's site.toml")
     with state.lock():
         if not state.site_file.exists():
-            write_atomically(state.site_file, text.encode())
+            seeded = site_to_seed(state.folder, wanted)
+            write_atomically(
+                state.site_file, (text if seeded.devices == wanted.devices else site_toml(seeded)).encode()
+            )
             return True
         own = load_site(state.site_file)
         check_same_name(own, wanted)

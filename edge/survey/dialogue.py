@@ -11,6 +11,7 @@ from edge.capture.reader import CaptureReader
 from edge.errors import UserError
 from edge.site import PointRow
 from edge.survey.attempt import Progress
+from edge.survey.planning import Unfinished
 from edge.survey.surveyor import Surveyor
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,15 @@ def guide(surveyor: Surveyor, reader: CaptureReader) -> None:
                     _record(surveyor, reader, point)
             except UserError as error:
                 print(f"Not saved: {error.cause}. {error.fix}")
+
+
+def wants_to_resume(begun: Unfinished) -> bool:
+    """For a survey of another day, only the installer knows whether the room is still the same."""
+    when = f"on {begun.date}" if begun.date else "earlier"
+    answer = _ask(f"{begun.name} was begun {when}, and has {begun.left} points left. Enter starts anew, r resumes it.")
+    if answer is None:
+        raise KeyboardInterrupt
+    return answer.lower() in ("r", "resume")
 
 
 def _question(surveyor: Surveyor) -> str:

@@ -2,10 +2,12 @@
 
 from edge.errors import UserError
 from edge.model.state import State
-from edge.radio import format_mac
-from edge.site import Site, edit_site
+from edge.radio import format_mac, parse_mac
+from edge.site import Site, edit_site, load_site
 from edge.site.addresses import as_address
 from edge.site.names import spelling_key
+from edge.site.removed import note_removed
+from edge.survey.traces import traces_in_words
 from edge.toml_edit import Table
 
 
@@ -33,10 +35,21 @@ def unenrol(state: State, name: str, *, anchor: bool = False) -> Site:
         tables = subtable(document, kind := "anchors" if anchor else "devices")
         if written_key(tables, name) not in tables:
             raise UserError(state.site_file, f"{name!r} is none of the {kind}", f"They are: {', '.join(tables)}.")
-        del tables[written_key(tables, name)]
+        entry = tables.pop(written_key(tables, name))
+        if not anchor:
+            note_removed(state.folder, name, parse_mac(entry[written_key(entry, "mac")].strip()))
 
     with state.lock():
         return edit_site(state.site_file, change)
+
+
+def unenrol_in_words(state: State, name: str, *, anchor: bool = False) -> str:
+    """`unenrol`, and what the user should know of it."""
+    before, after = load_site(state.site_file), unenrol(state, name, anchor=anchor)
+    gone = [
+        traces_in_words(state, key, device.mac) for key, device in before.devices.items() if key not in after.devices
+    ]
+    return " ".join([f"Removed {name}.", *gone])
 
 
 def written_key(table: Table, name: str) -> str:

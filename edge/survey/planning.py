@@ -1,8 +1,8 @@
 """Where a box keeps its surveys, which points each should have, and when one is resumed."""
 
 import datetime
-import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +13,7 @@ from edge.site import PointRow, Site, load_site, points_csv, read_notes, read_po
 from edge.site.folders import subfolders
 from edge.site.names import folder_name, match_key
 from edge.survey.attempt import FRAMES, MAX_FRAMES
+from edge.survey.bookmark import read_bookmark
 from edge.survey.surveyor import PLAN_FILE, Surveyor, saved_points, still_true
 
 GRID_FILE = "grid.csv"
@@ -22,6 +23,19 @@ SPACING_M = 0.6
 Kind = Literal["round", "support"]
 # With its rounds here, the state folder is also a site folder.
 _FOLDERS: dict[Kind, str] = {"round": "rounds", "support": "support"}
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """A survey with `left` points that are neither saved nor skipped."""
+
+    name: str
+    date: datetime.date | None
+    left: int
+
+    @property
+    def is_of_today(self) -> bool:
+        return self.date == datetime.date.today()
 
 
 def open_survey(
@@ -34,9 +48,9 @@ def open_survey(
     new: bool = False,
     frames: int = FRAMES,
 ) -> Surveyor:
-    """Resume the survey of this `name`, or else the newest of its kind if it is unfinished. Otherwise start one.
+    """Resume the survey of this `name`, or else the latest of its kind if it is unfinished. Otherwise start one.
 
-    Support points are resumed by themselves only on their own day, since furniture moves.
+    One is resumed unasked only on its own day, since furniture moves. `unfinished_survey` finds an older one.
 
     Args:
         device: the one that is carried; by default the survey's own, or the site's first.
@@ -45,10 +59,11 @@ def open_survey(
     if not 1 <= frames <= MAX_FRAMES:
         raise UserError("frames", f"{frames} is not between 1 and the limit of {MAX_FRAMES}", f"Try {FRAMES}.")
     site = load_site(state.site_file)
-    folder = (
-        survey_folder(state, kind, name) if name else None if new else _unfinished(state, kind, site, device, points)
-    )
-    folder = folder or _unused(state, kind)
+    if name:
+        folder = survey_folder(state, kind, name)
+    else:
+        begun = None if new else unfinished_survey(state, kind, device, points)
+        folder = survey_folder(state, kind, begun.name) if begun and begun.is_of_today else _unused(state, kind)
     if not folder.exists():
         plan = _usual_plan(state, kind, site) if points is None else points
         return Surveyor(state, folder, site, _device(state, site, device), plan, frames)
@@ -60,8 +75,16 @@ def open_survey(
 
 def latest_survey(state: State, kind: Kind) -> Path | None:
     """The survey of this kind that was last added to."""
+    return max(reversed(_surveys(state, kind)), key=lambda folder: read_bookmark(folder).turn, default=None)
+
+
+def all_surveys(state: State) -> list[Path]:
+    return [folder for kind in _FOLDERS for folder in _surveys(state, kind)]
+
+
+def _surveys(state: State, kind: Kind) -> list[Path]:
     parent = state.folder / _FOLDERS[kind]
-    return max(reversed(subfolders(parent)) if parent.is_dir() else (), key=lambda f: f.stat().st_mtime, default=None)
+    return subfolders(parent) if parent.is_dir() else []
 
 
 def write_grid(state: State, spacing_m: float = SPACING_M) -> list[PointRow]:
@@ -92,16 +115,17 @@ def _plan_of(folder: Path) -> list[PointRow]:
     return read_points(folder / PLAN_FILE) if (folder / PLAN_FILE).exists() else []
 
 
-def _unfinished(
-    state: State, kind: Kind, site: Site, device: str | None, points: Sequence[PointRow] | None
-) -> Path | None:
+def unfinished_survey(
+    state: State, kind: Kind, device: str | None = None, points: Sequence[PointRow] | None = None
+) -> Unfinished | None:
+    """The latest of its kind, if it has points left and can go on with this device and these points."""
     folder = latest_survey(state, kind)
-    if folder is None or not _device_to_resume_with(folder, site, device):
+    if folder is None or not _device_to_resume_with(folder, load_site(state.site_file), device):
         return None
-    plan, done = _plan_of(folder), saved_points(folder)
-    stale = kind == "support" and read_notes(folder).date != datetime.date.today()
+    plan, settled = _plan_of(folder), {*saved_points(folder), *read_bookmark(folder).skipped}
     other_points = points is not None and _places(points) != _places(plan[: len(points)])
-    return None if stale or other_points or all(point.name in done for point in plan) else folder
+    left = sum(point.name not in settled for point in plan)
+    return Unfinished(folder.name, read_notes(folder).date, left) if left and not other_points else None
 
 
 def _places(points: Sequence[PointRow]) -> str:
@@ -133,6 +157,5 @@ def survey_folder(state: State, kind: Kind, name: str) -> Path:
 
 def _unused(state: State, kind: Kind) -> Path:
     """The number after the highest, as the trainer takes rounds in the order of their names."""
-    parent = state.folder / _FOLDERS[kind]
-    endings = (path.name.removeprefix(kind) for path in (subfolders(parent) if parent.is_dir() else ()))
-    return parent / f"{kind}{max(itertools.chain([0], map(int, filter(str.isdecimal, endings)))) + 1}"
+    endings = (path.name.removeprefix(kind) for path in _surveys(state, kind))
+    return survey_folder(state, kind, f"{kind}{max(map(int, filter(str.isdecimal, endings)), default=0) + 1}")

@@ -17,6 +17,7 @@ from edge.site.limits import MAX_POINTS
 from edge.site.names import match_key
 from edge.site.points import POINTS_FILE, check_places
 from edge.survey.attempt import FRAMES, Attempt, Progress
+from edge.survey.bookmark import read_bookmark, write_bookmark
 
 PLAN_FILE = "plan.csv"
 _POLL_S = 0.1
@@ -31,7 +32,7 @@ class Surveyor:
     Attributes:
         plan: the points to visit, in order, and then those added on the way.
         done: the points that are saved, by name.
-        skipped: the names of those passed over in this sitting.
+        skipped: the names of those passed over.
         attempt: the latest attempt.
     """
 
@@ -42,7 +43,7 @@ class Surveyor:
         self._state, self._site = state, site
         self.done = saved_points(folder)
         self.plan = list({match_key(each.name): _as_saved(each) for each in (*plan, *self.done.values())}.values())
-        self.skipped: set[str] = set()
+        self.skipped = set(read_bookmark(folder).skipped) - self.done.keys()
         self.attempt: Attempt | None = None
 
     def next_point(self) -> PointRow | None:
@@ -57,6 +58,9 @@ class Surveyor:
 
     def skip(self, name: str) -> None:
         self.skipped.add(self.point(name).name)
+        if self.done:
+            with self._state.lock():
+                write_bookmark(self.folder, self.skipped)
 
     def add_point(self, x_m: float, y_m: float) -> PointRow:
         """Any other place, under a new name."""
@@ -114,6 +118,7 @@ class Surveyor:
             replace_folder(folder / "captures" / point.name, files)
             done[point.name] = point
             write_atomically(folder / POINTS_FILE, points_csv(done.values()).encode())
+            write_bookmark(folder, self.skipped - {point.name})
             if folder != self.folder:
                 folder.rename(self.folder)
                 sync_folder(self.folder.parent)

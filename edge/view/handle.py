@@ -24,7 +24,7 @@ _TAP_BATCHES = 200  # about two seconds
 
 @dataclass(frozen=True)
 class Setup:
-    """What the daemon runs with. `problems` names the files that could not be taken into use."""
+    """What the daemon runs with. `problems` names what of its files could not be taken into use."""
 
     site: Site
     model: Model | None

@@ -15,8 +15,8 @@ from edge.settings import Settings
 from edge.site import edit_site
 from edge.site.addresses import parse_address
 from edge.site.settings import Corners, Label, Name
-from edge.survey import enrol, unenrol
-from edge.survey.enrol import subtable, written_key
+from edge.survey import enrol
+from edge.survey.enrol import subtable, unenrol_in_words, written_key
 from edge.toml_edit import Table
 from edge.view.handle import Live
 from edge.web.messages import answer, read
@@ -85,8 +85,7 @@ class Editor:
 
     async def _unenrol(self, request: web.Request) -> web.Response:
         wish = await read(request, _Transmitter)
-        await asyncio.to_thread(unenrol, self._state, wish.name, anchor=wish.anchor)
-        return answer()
+        return answer(await asyncio.to_thread(unenrol_in_words, self._state, wish.name, anchor=wish.anchor))
 
     async def _put_outline(self, request: web.Request) -> web.Response:
         corners = (await read(request, _Outline)).polygon_m

@@ -5,17 +5,18 @@ import contextlib
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from typing import Self
+from typing import Self, get_args
 
 from aiohttp import WSMsgType, web
 from pydantic import model_validator
 
 from edge.errors import UserError
+from edge.model.state import State
 from edge.settings import Settings
 from edge.site import PointRow
 from edge.survey import Kind, Progress, Surveyor, latest_survey, open_survey
 from edge.survey.attempt import FRAMES
-from edge.survey.planning import grid_plan
+from edge.survey.planning import Unfinished, grid_plan, unfinished_survey
 from edge.survey.training import has_trainer
 from edge.view.handle import Live
 from edge.web.messages import answer, mistake, read, read_query
@@ -27,10 +28,11 @@ _MAX_MESSAGE_BYTES = 4096
 
 
 class _OpenRequest(Settings):
-    """With `spacing_m`, a round takes a grid on the outline instead of its usual points."""
+    """With `spacing_m`, a round takes a grid on the outline instead of its usual points. `name` is one to resume."""
 
     kind: Kind
     device: str | None = None
+    name: str | None = None
     new: bool = False
     frames: int = FRAMES
     spacing_m: float | None = None
@@ -90,7 +92,7 @@ class SurveyRoutes:
     async def _skip(self, request: web.Request) -> web.Response:
         name = (await read(request, _Point)).point
         async with self._turn():
-            self._current().skip(name)
+            await asyncio.to_thread(self._current().skip, name)
         return await self._get(request)
 
     async def _keep(self, request: web.Request) -> web.Response:
@@ -154,6 +156,8 @@ class SurveyRoutes:
 
     def _opened(self, wish: _OpenRequest) -> Surveyor:
         state, setup, points = self._live.state, self._live.setup, None
+        if wish.name:
+            return open_survey(state, wish.kind, name=wish.name, frames=wish.frames)
         if wish.kind == "support" and setup.model:
             points = setup.model.spec.suggested_points  # or else a second copy of the model would be loaded
         elif wish.kind == "round" and wish.spacing_m is not None:
@@ -165,11 +169,20 @@ class SurveyRoutes:
         support = latest_survey(state, "support")
         return {
             "open": surveyor and {"kind": self._kind} | _survey(surveyor),
+            "earlier": {} if surveyor else {kind: _of_another_day(state, kind) for kind in get_args(Kind)},
             "latest_support": support and support.name,
             "has_rounds": latest_survey(state, "round") is not None,
             "has_trainer": has_trainer(),
             "can_roll_back": _models_kept(self._live) > 1,
         }
+
+
+def _of_another_day(state: State, kind: Kind) -> Unfinished | None:
+    try:
+        begun = unfinished_survey(state, kind)
+    except UserError:  # opening a survey will tell it
+        return None
+    return begun if begun and not begun.is_of_today else None
 
 
 def _models_kept(live: Live) -> int:

@@ -6,14 +6,15 @@ import subprocess
 
 import numpy as np
 
+from edge.doctor import examine
 from edge.doctor.radio import check_radios
 from edge.model.state import State
-from edge.site import load_site
+from edge.site import edit_site, load_site
 from edge.survey import enrol
 from tests.broker import Broker
 from tests.commands import command_line
 from tests.standins.capture import CaptureProcess, write_capture_settings, write_site
-from tests.standins.room import Room
+from tests.standins.room import LocatorProcess, Room
 from tests.standins.ssh import SshKeys, SshReceiver, wait_for
 from tests.standins.traffic import CHANNEL, frames_from, mixed, smooth_csi
 
@@ -97,3 +98,30 @@ def test_the_box_s_own_links(tmp_path, state, trained):
         assert doctor(state) == ({"broker": "no_broker", "model": "bad_model"}, 1)
     (state / "site.toml").write_text("name =")
     assert doctor(state) == ({"settings": "bad_site"}, 1)
+
+
+def test_a_site_that_no_longer_matches_the_model_is_named(state):
+    def findings():
+        checks = examine(State(state), only_locator=True).checks
+        return {each.name: (each.result, each.cause) for each in checks if each.result != "ok"}
+
+    def rename(site):
+        site["receivers"]["hall"] = site["receivers"].pop("ap1")
+
+    write_capture_settings(state)
+    locator = LocatorProcess(state, "--no-web")
+    try:
+        assert findings() == {}
+        edit_site(state, rename)
+        result, cause = findings()["receivers_renamed"]
+        assert (result, "ap1, but site.toml has hall" in cause) == ("failed", True)
+        wait_for(lambda: "receivers_renamed" in locator.problems())
+        edit_site(state, lambda site: site["receivers"].pop("hall"))
+        wait_for(lambda: list(locator.status().reception.links) == ["ap2", "ap3"])
+        assert findings()["receivers_removed"][0] == "warning"
+        far = [[20, 0], [27, 0], [27, 5]]
+        edit_site(state, lambda site: site.update(outline_m=far, zones=site["zones"] | {"shed": {"polygon_m": far}}))
+        assert "0% of the surveyed floor" in findings()["outline_off_floor"][1]
+        assert "can be in shed:" in findings()["zone_off_floor"][1]
+    finally:
+        locator.kill()

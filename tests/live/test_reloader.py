@@ -18,7 +18,7 @@ def state(trained, tmp_path):
 
 @pytest.fixture
 def reloader(state):
-    with closing(Reloader(state, need_model=False)) as reloader:
+    with closing(Reloader(state, replaying=False)) as reloader:
         yield reloader
 
 

@@ -222,6 +222,16 @@ def test_the_broker_changes_while_it_runs(room, tmp_path):
         published(room)
 
 
+def test_a_deleted_receiver_leaves_home_assistant(room):
+    config, site = "homeassistant/device/envcoloc-room/receiver-ap3/config", (room.state / "site.toml").read_text()
+    assert config in room.broker.retained()
+    edit_site(room.state, lambda site: site["receivers"].pop("ap3"))
+    try:
+        wait_for(lambda: config not in room.broker.retained())
+    finally:
+        (room.state / "site.toml").write_text(site)
+
+
 def test_the_discovery_prefix_changes_while_it_runs(room):
     for new in ("ha", "homeassistant"):
         room.configure(mqtt={"discovery_prefix": new})

@@ -1,5 +1,6 @@
 """From an empty folder to positions, by the installer's commands alone."""
 
+import datetime
 import json
 import math
 import subprocess
@@ -8,7 +9,7 @@ import pytest
 
 from edge.nexmon import read_capture
 from edge.radio import format_mac
-from edge.site import load_site, load_survey, read_points
+from edge.site import load_site, load_survey, read_notes, read_points, write_notes
 from tests.commands import command_line, refusal, run
 from tests.standins.room import Room
 from tests.standins.ssh import wait_for
@@ -66,7 +67,8 @@ def test_from_an_empty_box_to_positions(tmp_path):
 
         installer = Installer(room)
         assert "2 points are saved" in installer.until("Resuming")
-        for point in (grid[1], *grid[3:]):
+        assert installer.say("r p002", at=grid[1].xy_m).startswith("Saved p002"), "it was skipped"
+        for point in grid[3:]:
             assert point.name in installer.until("Next")
             assert installer.say(at=point.xy_m).startswith(f"Saved {point.name}")
         installer.until("No point is left")
@@ -110,6 +112,25 @@ def test_a_round_that_is_too_short_is_not_sent_to_training(tmp_path, state):
         installer.until("Next")
         assert installer.say("2 2", at=(2, 2)).startswith("Saved")
         assert installer.process.communicate("q\n")[0].endswith("Record at least 4 before you train.\n")
+
+
+def test_of_a_round_from_another_day_the_installer_is_asked(tmp_path, state):
+    def survey(typed, *options):
+        line = command_line("edge", "survey", "--state", state, *options)
+        return subprocess.run(line, input=typed, capture_output=True, text=True, check=True).stdout
+
+    with Room(tmp_path, state, Trained.simulation()) as room:
+        room.play()
+        room.start_capture()
+        installer = Installer(room)
+        assert installer.say(at=(1, 1)).startswith("Saved")
+        installer.process.communicate("q\n")
+        folder = state / "rounds/round1"
+        write_notes(folder, read_notes(folder).model_copy(update={"date": datetime.date(2020, 1, 1)}))
+        assert survey("\nq\n").startswith("round1 was begun on 2020-01-01")
+        assert "Resuming" not in survey("\nq\n")
+        assert "Resuming round1" in survey("r\nq\n")
+        assert survey("q\n", "--resume").startswith("Resuming round1")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Takes, plans and enrolment, without sockets."""
 
 import datetime
+import os
 
 import pytest
 
@@ -10,6 +11,7 @@ from edge.nexmon import read_capture
 from edge.radio import Channel
 from edge.site import PointRow, load_site, load_survey, read_notes, write_notes
 from edge.survey import Attempt, enrol, latest_survey, open_survey, unenrol, write_grid
+from edge.survey.planning import Unfinished, unfinished_survey
 from tests.standins.traffic import CHANNEL, frames_from, mixed
 
 PHONE, TAG, ANCHOR = 0x020000000001, 0x020000000002, 0x0200000000A0
@@ -87,7 +89,7 @@ def test_an_unfinished_survey_is_resumed_and_a_finished_one_is_not(box):
     first.save(whole(first.next_point()))
     first.save(whole(first.add_point(0.5, 0.25)))
     again = open_survey(box, "round")
-    assert (again.folder, list(again.done), again.next_point()) == (first.folder, ["b", "extra1"], PLAN[0])
+    assert (again.folder, list(again.done), again.next_point()) == (first.folder, ["b", "extra1"], PLAN[2])
     assert open_survey(box, "round", points=PLAN).folder == first.folder
     for changes in ({"new": True}, {"device": "tag"}, {"points": PLAN[1:]}):
         assert open_survey(box, "round", **changes).folder.name == "round2"
@@ -101,12 +103,33 @@ def test_an_unfinished_survey_is_resumed_and_a_finished_one_is_not(box):
     assert len(load_survey(redone.folder, load_site(box.site_file)).points) == 4
 
 
-def test_a_survey_is_not_continued_with_another_address_or_support_points_on_another_day(box):
+def test_a_survey_with_only_skipped_points_left_is_finished(box):
+    first = open_survey(box, "round", points=PLAN)
+    first.save(whole(PLAN[0]))
+    first.save(whole(PLAN[1]))
+    first.skip(PLAN[2].name)
+    assert open_survey(box, "round", points=PLAN).folder.name == "round2"
+    assert open_survey(box, "round", name="round1").skipped == {PLAN[2].name}
+
+
+def test_the_latest_survey_is_found_whatever_the_clock_said(box):
+    for year, name in enumerate(("round1", "round2", "attic")):
+        surveyor = open_survey(box, "round", points=PLAN, name=name)
+        surveyor.save(whole(PLAN[0]))
+        os.utime(surveyor.folder, (0, 1e9 - year * 3e7))
+        assert open_survey(box, "round").folder.name == name
+
+
+def test_a_survey_is_not_continued_with_another_address_nor_unasked_on_another_day(box):
+    today = datetime.date.today()
     for kind in ("round", "support"):
         surveyor = open_survey(box, kind, points=PLAN)
         surveyor.save(whole(PLAN[0]))
         write_notes(surveyor.folder, read_notes(surveyor.folder).model_copy(update={"date": datetime.date(2020, 1, 1)}))
-    assert [open_survey(box, kind, points=PLAN).folder.name for kind in ("round", "support")] == ["round1", "support2"]
+    assert [open_survey(box, kind, points=PLAN).folder.name for kind in ("round", "support")] == ["round2", "support2"]
+    assert unfinished_survey(box, "round") == Unfinished("round1", datetime.date(2020, 1, 1), left=2)
+    assert list(open_survey(box, "round", name="round1").done) == ["a"]
+    write_notes(box.folder / "rounds/round1", read_notes(surveyor.folder).model_copy(update={"date": today}))
     site = enrol(box, "phone", 0x020000000009)
     assert open_survey(box, "round").folder.name == "round2"
     assert load_survey(box.folder / "rounds/round1", site).points[0].mac == PHONE

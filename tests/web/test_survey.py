@@ -1,5 +1,6 @@
 """Surveys in Chromium, against the running daemons."""
 
+import datetime
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from edge.model.state import State
-from edge.site import edit_site, load_site, load_survey
+from edge.site import edit_site, load_site, load_survey, read_notes, write_notes
 from tests.standins.ssh import wait_for
 from tests.web.browsing import DESKTOP, PHONE, button, request, serve, tap, view
 
@@ -210,6 +211,7 @@ def test_day_one_from_no_device_outline_or_model(room, page_of):
     expect(page.locator("#enrolled")).to_contain_text(stranger)
     button(page, "Remove tag").click()
     expect(page.locator("#enrolled li")).to_have_count(2)
+    expect(page.locator("#enrol-words")).to_contain_text("Removed tag. Recordings, copies")
     assert {name: device.mac for name, device in load_site(room.state).devices.items()} == {
         "Zoë's phone": 0x020000000001
     }
@@ -230,6 +232,11 @@ def test_day_one_from_no_device_outline_or_model(room, page_of):
     button(page, "Finish").click()
     assert [set(point.captures) for point in points_in(room, "rounds/round1").values()] == [{"ap1", "ap2", "ap3"}] * 2
     button(page, "Record a round").click()
+    expect(page.locator("#survey-count")).to_have_text("round1: 2 of 88")
+    folder = room.state / "rounds/round1"
+    write_notes(folder, read_notes(folder).model_copy(update={"date": datetime.date(2020, 1, 1)}))
+    button(page, "Finish").click()
+    button(page, "Resume round1 of 2020-01-01: 86 points left").click()
     expect(page.locator("#survey-count")).to_have_text("round1: 2 of 88")
     button(page, "Finish").click()
 

@@ -55,6 +55,7 @@ def export(
     out: Annotated[Path, typer.Option(help="The bundle's file.")],
     scan: Annotated[Path | None, typer.Option(help="A folder with a scan of the room as it is now.")] = None,
     support: Annotated[Path | None, typer.Option(help="A points.csv of the support points, if known.")] = None,
+    devices: Annotated[bool, typer.Option(help="Include the devices' names and addresses, for a new box.")] = True,
 ) -> None:
     """Make the bundle for an edge box, and suggest where to take its support points."""
     require_extra("trainer export", "trainer")
@@ -63,6 +64,6 @@ def export(
     from edge.site import points_csv
     from trainer import api
 
-    spec = api.export(model, out, scan, support).spec
+    spec = api.export(model, out, scan, support, devices=devices).spec
     logging.getLogger(__name__).info("Wrote %s, with the support points that `edge survey --support` will offer.", out)
     print(points_csv(spec.suggested_points), end="")

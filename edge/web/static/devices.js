@@ -47,7 +47,9 @@ const showHeard = keyedList($("heard"), ({ mac }) => mac, ({ mac, access_point }
 });
 
 function enrolledRow({ name, mac, anchor = false }) {
-  const remove = () => confirm(`Remove ${name}?`) && ask("DELETE", "devices", { name, anchor });
+  const remove = async () => {
+    if (confirm(`Remove ${name}?`)) setText($("enrol-words"), await ask("DELETE", "devices", { name, anchor }));
+  };
   return row(name, anchor ? `${mac} · Anchor` : mac, button("Remove", attempt(remove), { "aria-label": `Remove ${name}` }));
 }
 
@@ -81,7 +83,7 @@ form.onsubmit = attempt(async () => {
 on("site", () => {
   $("enrolled").replaceChildren(...enrolled().map(enrolledRow));
   $("enrol-self").disabled = $("listen").disabled = box.site.replaying;
-  if (box.site.replaying) setText($("enrol-words"), "This is a replay, so no new device can be heard.");
+  if (box.site.replaying && !$("enrol-words").textContent) setText($("enrol-words"), "This is a replay, so no new device can be heard.");
 });
 
 on("live", () => {

@@ -8,7 +8,7 @@ import { adapt, showModel, train } from "./model.js";
 import { frameFloor } from "./scenery.js";
 import { giveUp, isRecording, record, showFrames } from "./attempt.js";
 import { pin, reveal } from "./viewport.js";
-import { Mistake, numberIn, place } from "./words.js";
+import { Mistake, counted, numberIn, place } from "./words.js";
 
 let desk = null; // the box's answer to GET survey
 let chosen = null; // the name of a point, or another place, that the user prefers to the next
@@ -54,6 +54,11 @@ function showStart() {
   $("start-support").hidden = !live.model;
   $("open-round").classList.toggle("primary", !live.model);
   $("open-round").disabled = $("open-support").disabled = site.replaying || !site.devices.length;
+  for (const kind of ["round", "support"]) {
+    const begun = desk.earlier[kind];
+    $(`resume-${kind}`).hidden = !begun || site.replaying;
+    if (begun) setText($(`resume-${kind}`), `Resume ${begun.name} of ${begun.date}: ${counted(begun.left, "point")} left`);
+  }
 }
 
 function showWalk({ kind, name, device, points, needed }, goal) {
@@ -85,14 +90,16 @@ function drawPoints(points, goal) {
   $("layer-points").replaceChildren(...pins, ...(goal ? [pin(goal.xy_m, "target", ...marks)] : []));
 }
 
-async function open(kind) {
+/** Without the name of an earlier survey, today's is resumed or a new one is started. */
+async function open(kind, name = null) {
   const spacing = $("survey-spacing");
   await change("POST", "survey", {
     kind,
     device: $("survey-device").value || null,
     frames: numberIn($("survey-frames")),
     spacing_m: spacing.value.trim() ? numberIn(spacing) : null,
-    new: $("survey-new").checked,
+    name,
+    new: !name && $("survey-new").checked,
   });
   $("survey-new").checked = false;
   lastSaved = null;
@@ -134,6 +141,8 @@ async function close() {
 
 $("open-support").onclick = attempt(() => open("support"));
 $("open-round").onclick = attempt(() => open("round"));
+$("resume-support").onclick = attempt(() => open("support", desk.earlier.support.name));
+$("resume-round").onclick = attempt(() => open("round", desk.earlier.round.name));
 $("record").onclick = attempt(() => (isRecording() ? giveUp() : settling || recordTarget()));
 $("redo").onclick = () => choose(lastSaved);
 $("survey-close").onclick = attempt(close);
