@@ -19,6 +19,7 @@ from edge.site import Site
 _OUTAGE, _SILENT = 2, 3
 _ANTENNA_LOST = 10  # reports in a row
 _DEAF_S = 60.0  # sleeping phones alone say little about the receivers
+_CUT_OFF_S = 5.0  # longer than it takes to arm a receiver again
 _ANCHOR_MISSING_S, _ANCHOR_MOVED_S = 10.0, 600.0
 _STEADY_BEACONS = 3  # in a report. A receiver at the edge of the anchor's range gets fewer, and may well get none
 _RATE_MEMORY_S = 2.0
@@ -38,10 +39,15 @@ class _Hearing:
 
 
 class HealthMonitor:
-    """`link_faults` says why a receiver's frames cannot reach the box. Whoever reads the capture keeps it current."""
+    """
+    Attributes:
+        link_faults: why a receiver's frames cannot reach the box. Whoever reads the capture keeps it current.
+        listened_s: the latest time at which a device that transmitted would surely have been heard.
+    """
 
     def __init__(self) -> None:
         self.link_faults: Mapping[str, Problem] = {}
+        self.listened_s = -math.inf
         self._receivers: dict[str, _Hearing] = {}
         self._anchors_heard_s: dict[int, float] = {}
         self._reported_s: float | None = None
@@ -67,6 +73,7 @@ class HealthMonitor:
 
     def report(self, now_s: float, keeper: CalibrationKeeper | None = None) -> Health:
         self._count(now_s)
+        self._note_listening(now_s)
         modelled = self._model.receivers if self._model and keeper else ()
         restarted, drifted = keeper.judge(now_s) if keeper else (np.zeros(0, np.bool_),) * 2
         deaf = now_s - max(each.heard_s for each in self._receivers.values()) > _DEAF_S
@@ -90,9 +97,18 @@ class HealthMonitor:
                 state, rate_hz, None if math.isnan(misfit) else round(float(misfit), 2), problem
             )
         judged = keeper and (keeper.anchors.compared or np.isfinite(keeper.drift.misfit).any())
-        return Health(
-            receivers, self._model.name if self._model else None, not drifted.any() if judged else None, tuple(found)
-        )
+        model, fits = self._model.name if self._model else None, not drifted.any() if judged else None
+        return Health(receivers, model, fits, tuple(found), deaf=now_s - self.listened_s > _CUT_OFF_S)
+
+    def _note_listening(self, now_s: float) -> None:
+        """Where an anchor is to be heard, only frames prove it. Elsewhere a sound link must do, in an empty house."""
+        used = {
+            name: each for name, each in self._receivers.items() if not self._model or name in self._model.receivers
+        }
+        linked = [each for name, each in used.items() if name not in self.link_faults]
+        if linked and not any(each.expected & self._anchors for each in linked):
+            self.listened_s = now_s
+        self.listened_s = max([self.listened_s, *(each.heard_s for each in used.values())])
 
     def _count(self, now_s: float) -> None:
         """Close the books on the frames since the last report."""

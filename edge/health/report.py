@@ -26,3 +26,4 @@ class Health:
     model: str | None
     model_fits: bool | None  # False says: run `edge adapt`. None until it is known
     problems: tuple[Problem, ...] = ()
+    deaf: bool = False  # no device could be heard, so that none is says nothing of who is there

@@ -82,6 +82,7 @@ class Daemon:
             self._stack.callback(notify, "STOPPING=1")
             if not self.live.replaying:
                 self._announce(self.live.setup)
+            self.live.status = self._status(self.live.setup)  # so that the first health report knows the links
             notify("READY=1")
             self._web.start()
             for events in self._source.steps(self._locator):

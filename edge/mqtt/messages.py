@@ -53,7 +53,9 @@ def health_json(health: Health) -> str:
         }
         for name, each in health.receivers.items()
     }
-    return to_json({"receivers": receivers, "model": health.model, "model_fits": health.model_fits})
+    return to_json(
+        {"receivers": receivers, "model": health.model, "model_fits": health.model_fits, "deaf": health.deaf}
+    )
 
 
 def rounded(value: float | None, digits: int) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
+from edge.health.report import Health
 from edge.mqtt.memory import MEMORY_FILE, Memory
 from edge.mqtt.publisher import Publisher
 from edge.problems import Problem
@@ -45,9 +46,16 @@ class MqttSink:
     def publish(self, events: Sequence[Event]) -> None:
         if self._publisher:
             for event in events:
+                if isinstance(event, Health) and not self._live.replaying:
+                    self._publisher.set_hearing(self._can_locate(event))
                 self._publisher.publish(event)
             if not all(isinstance(event, Position) for event in events):
                 self._publisher.remember()
+
+    def _can_locate(self, health: Health | None) -> bool:
+        setup = self._live.setup
+        lost_its_model = setup.model is None and any(problem.name == "bad_model" for problem in setup.problems)
+        return health is not None and not health.deaf and not lost_its_model
 
     def reconfigure(self) -> None:
         """Follow the daemon's new setup."""
@@ -86,6 +94,7 @@ class MqttSink:
                 lossless=self._live.replaying,
                 offline_after_s=self._live.setup.box.locator.offline_after_s,
                 memory=self._memory,
+                hearing=self._live.replaying or self._can_locate(self._live.status.health),
             ).__enter__()
 
     def __enter__(self) -> "MqttSink":

@@ -31,16 +31,24 @@ class Locator:
         self.health, self._health_s = HealthMonitor(), -math.inf
         self._seen_s: dict[str, float] = {}  # of the devices that are online
         self._zone: dict[str, str | None] = {}
+        self._last_xy_m: dict[str, tuple[float, float]] = {}
+        self._zones, self._rezoned, self._deaf_s = Zones({}), list[Event](), -math.inf
         self.update(model, site)
 
     def update(self, model: Model | None, site: Site, settings: LocatorSettings | None = None) -> None:
         """Go on with another model or changed settings. Devices keep their tracks and zones, and alarms stand."""
         self._settings = settings or self._settings
+        old_zones = self._zones
         self.site, self._zones, self._names = site, Zones(site.zones), tuple(site.devices)
         self.health.configure(site, model)
         self._tracker = Tracker(model, site, self._tracker) if model else None
         self._seen_s = {name: seen_s for name, seen_s in self._seen_s.items() if name in site.devices}
         self._zone = {name: zone for name, zone in self._zone.items() if name in site.devices}
+        self._last_xy_m = {name: self._last_xy_m[name] for name in self._zone}
+        for name, zone in self._zone.items():  # a sleeping device sends no position that would put it right
+            if zone and (successor := self._zones.successor(old_zones, zone, self._last_xy_m[name])) != zone:
+                self._zone[name] = successor
+                self._rezoned.append(ZoneChange(name, successor))
 
     @property
     def model(self) -> Model | None:
@@ -69,7 +77,8 @@ class Locator:
             now_s: on the frames' own clock, which must never jump.
             unix_offset_s: what turns that clock into Unix time.
         """
-        heard, tracker, events = ByReceiver.of(frames, Frames), self._tracker, list[Event]()
+        heard, tracker = ByReceiver.of(frames, Frames), self._tracker
+        events, self._rezoned = self._rezoned, []
         for name in self.health.hear(heard, now_s):
             if tracker and name in tracker.model.receivers:
                 tracker.keeper.note_outage(tracker.model.receivers.index(name))
@@ -80,7 +89,9 @@ class Locator:
                 events += self._positions(tracker, fixes, unix_offset_s)
         if now_s - self._health_s >= _HEALTH_EVERY_S:
             self._health_s = now_s
-            events += [*self._gone(now_s), self.health.report(now_s, tracker.keeper if tracker else None)]
+            health = self.health.report(now_s, tracker.keeper if tracker else None)
+            self._deaf_s = now_s if health.deaf else self._deaf_s
+            events += [*self._gone(), health]
         return events
 
     def _positions(self, tracker: Tracker, fixes: Fixes, unix_offset_s: float) -> list[Event]:
@@ -99,12 +110,13 @@ class Locator:
             events.append(Position(name, unix_s, *place, quality, zone, receivers, tracker.model.name))
             if name not in self._zone or self._zone[name] != zone:
                 events.append(ZoneChange(name, zone))
-            self._seen_s[name], self._zone[name] = time_s, zone
+            self._seen_s[name], self._zone[name], self._last_xy_m[name] = time_s, zone, (x, y)
         return events
 
-    def _gone(self, now_s: float) -> list[Event]:
-        events: list[Event] = []
-        for name in [name for name, seen_s in self._seen_s.items() if now_s - seen_s > self._settings.offline_after_s]:
-            del self._seen_s[name], self._zone[name]
+    def _gone(self) -> list[Event]:
+        """Those that were silent for `offline_after_s`, while the box listened all the time."""
+        events, since_s = list[Event](), self.health.listened_s - self._settings.offline_after_s
+        for name in [name for name, seen_s in self._seen_s.items() if max(seen_s, self._deaf_s) < since_s]:
+            del self._seen_s[name], self._zone[name], self._last_xy_m[name]
             events += [ZoneChange(name, None), Availability(name, online=False)]
         return events

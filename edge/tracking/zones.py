@@ -34,6 +34,11 @@ class Zones:
         inside = shapely.intersects_xy(self._column, xy_m[:, 0], xy_m[:, 1]).T.tolist()
         return [self._names[row.index(True)] if any(row) else None for row in inside]
 
+    def successor(self, old: "Zones", zone: str, xy_m: tuple[float, float]) -> str | None:
+        """What has become of a device's zone among `old`: the same shape under any name, or else the one at `xy_m`."""
+        same = [name for name, polygon in self._polygons.items() if polygon.equals(old._polygons[zone])]
+        return zone if zone in same else same[0] if same else self.at(np.array([xy_m]))[0]
+
     def after(self, last: str | None, found: str | None, x: float, y: float, radius_m: float) -> str | None:
         """The zone of a device that was in `last` and is `found` elsewhere: it must be clearly over the border."""
         if found == last or last not in self._polygons:

@@ -104,11 +104,55 @@ def test_a_killed_broker_is_survived(room):
     assert room.broker.retained()["envcoloc/room/phone/zone"] == "west"
 
 
-def test_a_killed_capture_is_survived(room):
-    room.capture.process.kill()
-    wait_for(lambda: room.locator.status().reception.links["ap1"].state == "down")
-    room.capture.start()
+def test_a_deaf_box_is_offline_and_nobody_leaves_or_comes_home_whatever_restarts(room):
+    def states():
+        return {topic: payload for topic, payload in room.broker.retained().items() if topic.startswith("envcoloc/")}
+
+    def outlast_offline_after_s():
+        reports = room.inbox.payloads("envcoloc/room/health")
+        room.inbox.wait_for("envcoloc/room/health", count=len(reports) + 5, timeout_s=30)
+
+    room.configure(locator={"offline_after_s": 2})
+    enrol(State(room.state), "away", TAG)
+    wait_for(lambda: states().get("envcoloc/room/away/availability") == "offline")
     published(room)
+    deaf, since = states() | {"envcoloc/room/status": "offline"}, len(room.inbox.messages)
+    assert deaf["envcoloc/room/phone/availability"] == "online"
+    room.capture.process.kill()
+    wait_for(lambda: states() == deaf, 30)
+    assert (health(room)["deaf"], health(room)["receivers"]["ap1"]["problem"]) == (True, "no_capture")
+    for restarts in ([room.locator], [room.broker], [room.locator, room.broker]):
+        for service in restarts:
+            service.kill()
+        for service in reversed(restarts):
+            service.start()
+        room.broker.publish("homeassistant/status", "online")
+        outlast_offline_after_s()
+        assert states() == deaf
+    said = {(each.topic, each.payload) for each in room.inbox.messages[since:] if each.topic in deaf}
+    assert said <= set(deaf.items()), "not for a moment either"
+    room.configure(locator={"offline_after_s": 300})
+    room.capture.start()
+    wait_for(lambda: states() == deaf | {"envcoloc/room/status": "online"}, 30)
+    unenrol(State(room.state), "away")
+
+
+def test_a_sleeping_device_follows_a_zone_that_is_renamed_or_deleted(room):
+    def zone():
+        return room.broker.retained().get("envcoloc/room/phone/zone")
+
+    site = (room.state / "site.toml").read_text()
+    room.play()
+    try:
+        wait_for(lambda: health(room)["receivers"]["ap1"]["frame_rate_hz"] < 12, 30)  # the anchor's alone
+        edit_site(room.state, lambda site: site["zones"].update(lounge=site["zones"].pop("west")))
+        wait_for(lambda: zone() == "lounge")
+        edit_site(room.state, lambda site: site["zones"].pop("lounge"))
+        wait_for(lambda: zone() is None)
+        assert room.broker.retained()["envcoloc/room/phone/availability"] == "online"
+    finally:
+        (room.state / "site.toml").write_text(site)
+        room.stand(PLACE)
 
 
 def test_a_killed_locator_comes_back_with_the_phases_of_a_receiver_that_restarted(room):
