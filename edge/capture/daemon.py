@@ -18,6 +18,7 @@ from edge.capture.recorder import Recorder
 from edge.capture.server import Server
 from edge.capture.status import CaptureStatus, Request
 from edge.errors import UserError
+from edge.nexmon.extraction import warn_if_filter_goes_off
 from edge.site import Site, load_site
 from edge.systemd import Watchdog, notify
 from edge.watching import WatchedFile
@@ -85,13 +86,16 @@ class Capture:
         if own := packets.sent_by(self._macs):
             link.served += len(own)
             self._server.send_packets(link.name, own)
+            self._pinger.hear(own, self._site.channel, now_s)
             if self._recorder:
                 self._recorder.write(link.name, own, now_s)
 
     def _obey(self, request: Request, now_s: float) -> None:
         if request.enrol_s is not None:
             self._window.open(request.enrol_s, now_s)
-        if request.macs is None:
+        if request.hurried is not None:
+            self._pinger.hurry(request.hurried, now_s)
+        elif request.macs is None:
             self._status_at_s = now_s
         elif self._settings.follow_reader:
             self._macs = self._followed_macs = request.macs
@@ -113,12 +117,14 @@ class Capture:
             self._report(now_s)
 
     def _report(self, now_s: float) -> None:
+        self._server.listen_if_possible()
         known = {problem.name for problem in self._status.problems}
         problems = [part.problem for part in (self._site_file, self._recorder) if part]
         self._status = CaptureStatus(
             links={name: link.status() for name, link in self._links.items()},
             problems=tuple(filter(None, [*problems, *self._pinger.problems()])),
             follows_reader=self._settings.follow_reader,
+            pings=self._settings.ping_rate_hz > 0,
             enrolment_left_s=self._window.left_s(now_s),
             heard=tuple(self._window.heard(now_s)),
         )
@@ -135,6 +141,7 @@ class Capture:
 
     def _apply(self, site: Site) -> None:
         """Take a site into use. Streams whose command stays the same go on without a gap."""
+        warn_if_filter_goes_off(0 if site is self._site else len(self._site.macs), len(site.macs))
         self._site, self._pinger.devices = site, site.devices
         self._macs = site.macs if self._followed_macs is None else self._followed_macs
         commands = stream_commands(site, self._settings)

@@ -19,11 +19,12 @@ log = logging.getLogger(__name__)
 _READ_BYTES = 1 << 18
 # Long enough to reload a driver.
 _ARMING_S = 20.0
-_ANSWER_S = 3.0
-# After this long with no datagram, the radio's state is read back.
-_QUIET_S = 1.0
+# Longer than the script waits for nexutil, so that it can name the fault itself.
+_ANSWER_S = 6.0
+_JUNK_S = 1.0
+# After this long with no datagram, the radio's state is read back. A resting device is heard every second.
+_QUIET_S = 1.5
 _SILENT_S = 3.0
-_MAX_STALL_S = 120.0
 # Faults that pass by themselves are retried often. The others need a person, and a retry may reload the driver.
 _PASSING = ("unreachable", "garbage", "hung", "tcpdump_failed", "not_collecting")
 _FIRST_RETRY_S, _PASSING_RETRY_S, _LASTING_RETRY_S = 0.25, 2.0, 30.0
@@ -49,9 +50,10 @@ class Link:
         self.parameters = ""
         """The extraction parameters wanted; a change is applied without a gap."""
         self.served = 0
-        self._channel, self._first_stall_s, self._stall_s = channel, stall_s, stall_s
+        self._channel, self._stall_s = channel, stall_s
         self._process: subprocess.Popen[bytes] | None = None
         self.problem: Problem | None = None
+        self._logged: str | None = None
         self._starts, self._retry_s, self._start_at_s = 0, _FIRST_RETRY_S, 0.0
         self._heard_s: float | None = None
         self._reset(0.0)
@@ -78,7 +80,7 @@ class Link:
         if self._process is None:
             if now_s >= self._start_at_s:
                 self._start(now_s)
-        elif self._junk_since_s is not None and now_s - self._junk_since_s > _QUIET_S:
+        elif self._junk_since_s is not None and now_s - self._junk_since_s > _JUNK_S:
             self._fail(_GARBAGE, now_s)
         elif self._answer_due_s is not None:
             if now_s > self._answer_due_s:
@@ -87,16 +89,13 @@ class Link:
             self._watch(now_s - max(self._ready_s, self._heard_s or 0.0), now_s)
 
     def _watch(self, quiet_s: float, now_s: float) -> None:
-        if quiet_s > min(_SILENT_S, self._stall_s):
+        if quiet_s > _SILENT_S:
             self._set_problem(_SILENT)
         if self._armed_with != self.parameters:
             self._armed_with = self.parameters
             self._ask(f"arm {self.parameters}", now_s)
-        elif quiet_s > self._stall_s:
-            # The radio says that all is well, and the room may just be empty: start afresh, ever more rarely.
-            self._stall_s = min(2 * self._stall_s, max(_MAX_STALL_S, self._first_stall_s))
-            self.close()
-        elif min(quiet_s, now_s - self._answered_s) > _QUIET_S:
+        elif quiet_s > _QUIET_S and now_s - self._answered_s > min(quiet_s / 2, self._stall_s):
+            # A radio that says all is well is in a quiet room. It is asked ever more rarely, and else left alone.
             self._ask("check", now_s)
 
     def read(self, descriptor: int, now_s: float) -> Packets:
@@ -122,7 +121,7 @@ class Link:
         elif self._junk_since_s is None and (self._parser.records or self._parser.pending):
             self._junk_since_s = now_s
         if packets := packets.where(packets.chanspec == self._channel.chanspec):
-            self._heard_s, self._stall_s, self._retry_s = now_s, self._first_stall_s, _FIRST_RETRY_S
+            self._heard_s, self._retry_s = now_s, _FIRST_RETRY_S
             self._set_problem(None)
         return packets
 
@@ -167,9 +166,13 @@ class Link:
         self._set_problem(problem)
 
     def _set_problem(self, problem: Problem | None) -> None:
-        if (problem and problem.name) != (self.problem and self.problem.name):
-            log.log(logging.WARNING if problem else logging.INFO, "%s: %s", self.name, problem or "streaming again.")
         self.problem = problem
+        # Devices fall silent all day, which is no news once the stream has proved itself.
+        if problem is _SILENT and self._logged is None and self._heard_s is not None:
+            return
+        if (name := problem.name if problem else None) != self._logged:
+            log.log(logging.WARNING if problem else logging.INFO, "%s: %s", self.name, problem or "streaming again.")
+            self._logged = name
 
     def close(self) -> int:
         """End the process and return its exit code. The script on the receiver ends when its input closes."""

@@ -74,6 +74,8 @@ class CaptureReader:
     ) -> None:
         self.macs: Collection[int] | None = None
         """Set this to the site's transmitters, and captures with `follow_reader` will serve those."""
+        self.hurried: Collection[int] | None = None
+        """Set this to the devices that move or are surveyed. Those that no reader names are then pinged seldom."""
         self.dropped = 0
         """Datagrams dropped here under overload."""
         self._clock, self._max_age_s, self._max_rows = clock, max_age_s, max_rows
@@ -146,6 +148,8 @@ class CaptureReader:
             peer.ask(Request(enrol_s=self._enrol_until_s - now_s))
         if status.follows_reader and self.macs is not None:
             peer.ask(Request(macs=frozenset(self.macs)))
+        if status.pings and self.hurried is not None:
+            peer.ask(Request(hurried=frozenset(self.hurried)))
 
     def wait_for_status(self, timeout_s: float = 2.0) -> bool:
         """Poll, discarding datagrams, until every source has answered. Returns whether they have."""

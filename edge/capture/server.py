@@ -1,6 +1,7 @@
 """The socket on which `edge capture` serves its readers."""
 
 import contextlib
+import errno
 import logging
 import secrets
 import time
@@ -15,7 +16,11 @@ from edge.capture.wire import DATAGRAMS, REQUEST, STATUS, Envelope, new_socket
 from edge.errors import UserError
 from edge.nexmon import Packets, pcap_records
 
+log = logging.getLogger(__name__)
+
 _REQUESTS_AT_A_TIME = 100
+# At boot, the LAN's address, interface or name may come after the service has started.
+_NOT_THERE_YET = (errno.EADDRNOTAVAIL, errno.ENODEV)
 
 
 class Server:
@@ -23,6 +28,7 @@ class Server:
 
     def __init__(self, settings: CaptureSettings) -> None:
         self._run = secrets.randbits(64)
+        self._endpoint, self._listening = settings.listen, False
         self._authenticator: ThreadAuthenticator | None = None
         self._context = zmq.Context()
         self.socket = new_socket(self._context, zmq.XPUB, settings.listen)
@@ -42,11 +48,22 @@ class Server:
             self._authenticator = ThreadAuthenticator(self._context, log=logging.getLogger("zmq.auth"))
             self._authenticator.start()
             self._authenticator.configure_curve_callback(credentials_provider=allowed)
+        if not self.listen_if_possible():
+            fix = "If it never will, change `listen` under [capture] in edge.toml."
+            log.warning("%s: this box does not have the address yet, and waits for it. %s", self._endpoint, fix)
+
+    def listen_if_possible(self) -> bool:
+        """Whether it listens. Call it again and again, for an address that comes late."""
         try:
-            self.socket.bind(settings.listen)
+            if not self._listening:
+                self.socket.bind(self._endpoint)
+                self._listening = True
         except zmq.ZMQError as error:
-            fix = "Stop the other `edge capture`, or change `listen` under [capture] in edge.toml."
-            raise UserError(settings.listen, f"cannot listen here: {zmq.strerror(error.errno or 0)}", fix) from error
+            if error.errno not in _NOT_THERE_YET:
+                cause = f"cannot listen here: {zmq.strerror(error.errno or 0)}"
+                fix = "Stop the other `edge capture`, or change `listen` under [capture] in edge.toml."
+                raise UserError(self._endpoint, cause, fix) from error
+        return self._listening
 
     def send_packets(self, receiver: str, packets: Packets) -> None:
         """Publish exactly these rows."""

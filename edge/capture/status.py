@@ -40,15 +40,18 @@ class CaptureStatus(Message):
     links: dict[str, LinkStatus]
     problems: tuple[Problem, ...] = ()
     follows_reader: bool = False
+    pings: bool = False
     enrolment_left_s: float = 0.0
     heard: tuple[Transmitter, ...] = ()
 
 
 class Request(Message):
-    """From a reader: keep the enrolment window open this long (0 closes it), or serve these transmitters."""
+    """From a reader: keep the enrolment window open this long (0 closes it), serve these transmitters, or ping
+    only the `hurried` at the full rate."""
 
     enrol_s: float | None = None
     macs: Annotated[frozenset[Mac], Field(max_length=1000)] | None = None
+    hurried: Annotated[frozenset[Mac], Field(max_length=1000)] | None = None
 
 
 def link_faults(links: Mapping[str, LinkStatus]) -> dict[str, Problem]:

@@ -93,7 +93,7 @@ def survey(
     if begun and not begun.is_of_today and wants_to_resume(begun):
         name = begun.name
     surveyor = open_survey(box, kind, device=device, points=plan, name=name, new=new, frames=frames)
-    with listening(box, load_site(box.site_file)) as reader:
+    with listening(box, load_site(box.site_file), surveyor.device) as reader:
         resumed = f"Resuming {surveyor.folder.name}, of which {len(surveyor.done)} points are saved. "
         print(
             f"{resumed if surveyor.done else ''}Hold {surveyor.device} still at each point, and keep it transmitting."

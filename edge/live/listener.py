@@ -7,6 +7,7 @@ from edge.box.capture import CaptureSettings
 from edge.capture.reader import CaptureReader
 from edge.errors import UserError
 from edge.health.problems import OVERLOADED
+from edge.live.movers import Movers
 from edge.live.pace import Governor, Thinner
 from edge.nexmon import FrameAssembler, Packets
 from edge.problems import Problem
@@ -25,7 +26,7 @@ _MAX_AGE_S, _MAX_DATAGRAMS = 0.5, 400
 
 class Listener:
     def __init__(self, live: Live) -> None:
-        self._live, self._governor = live, Governor()
+        self._live, self._governor, self._movers = live, Governor(), Movers()
         self._site, self._settings = live.setup.site, live.setup.box.capture
         self._reader = _reader(self._settings)
         self._problem: Problem | None = None
@@ -45,12 +46,19 @@ class Listener:
             self._reader.wait(_IDLE_TICK_S)
             started_s = time.monotonic()
             frames = self._frames(self._reader.poll(0))
-            yield locator.step(now_s := time.monotonic(), frames, time.time() - now_s)
+            events = locator.step(now_s := time.monotonic(), frames, time.time() - now_s)
+            self._movers.note(events, now_s)
+            self._hurry_movers(now_s)
+            yield events
             for seconds in self._live.enrolment_requests():
                 self._reader.open_enrolment(seconds)
             now_s = time.monotonic()
             self._governor.note(now_s - started_s, now_s)
             time.sleep(max(started_s + _TICK_S - now_s, 0.0))
+
+    def _hurry_movers(self, now_s: float) -> None:
+        devices = self._site.devices
+        self._reader.hurried = [devices[name].mac for name in self._movers.moving(now_s) if name in devices]
 
     def _frames(self, batch: ByReceiver[Packets]) -> Mapping[str, Frames]:
         if not batch.keys() <= self._site.receivers.keys():
@@ -58,9 +66,8 @@ class Listener:
         if not batch:
             return {}
         self._live.offer(batch)
-        if self.pace < 1:
-            batch = batch.where(self._thinner.let_through(batch.table, self.pace, self._full_rate_hz))
-        return self._assembler.push_each(batch)
+        heard = self._assembler.push_each(batch)
+        return self._thinner.thin(heard, self.pace, self._full_rate_hz) if self.pace < 1 else heard
 
     def reconfigure(self, setup: Setup) -> None:
         site, self._problem = setup.site, None

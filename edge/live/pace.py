@@ -1,11 +1,14 @@
 """Slows the locator when it cannot keep up, so that its positions get fewer and not later."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from edge.arrays import Bools
-from edge.nexmon import Packets
+from edge.radio import ByReceiver, Frames
+from edge.tracking.recent import LATEST_REPORT_S
 
 _JUDGE_EVERY_S, _LEAST_TICKS = 0.25, 5
 # Larger batches are cheaper, so a full loop alone is no overload. Ticks that grow this long are.
@@ -16,7 +19,8 @@ _LEAST_PACE = 1 / 6
 _OVERLOADED_PACE, _OVERLOADED_S = 0.7, 10.0
 # Frames let through for each position, near the full pace and at the least.
 _MOST_FRAMES, _LEAST_FRAMES = 3.3, 1.5
-_SAME_FRAME_S = 0.02
+# A receiver that had a full-width frame this recently will soon have another.
+_WIDE_LATELY_S = 0.15
 
 
 class Governor:
@@ -47,26 +51,53 @@ class Governor:
         self._work_s, self._since_s = [], now_s
 
 
-class Thinner:
-    """Gives up frames before they are decoded, evenly over the devices. Describing them costs as much as locating.
+@dataclass(slots=True)
+class _Link:
+    """One device at one receiver: when it last had a frame and a full-width one, and the last round that it served."""
 
-    A frame that is let through is let through at every receiver, and so is all that is not a device's.
+    seen_s: float = -math.inf
+    wide_s: float = -math.inf
+    round_taken: int = 0
+
+
+@dataclass(slots=True)
+class _Device:
+    links: defaultdict[str, _Link] = field(default_factory=lambda: defaultdict(_Link))
+    first_report_s: float = -math.inf  # of its newest frame
+    round: int = 0
+    due_s: float = -math.inf
+
+    def lets_through(self, link: _Link, time_s: float, full_width: bool, gap_s: float) -> bool:
+        if full_width:
+            link.wide_s = time_s
+        elif time_s - link.wide_s < _WIDE_LATELY_S:
+            return False
+        # A round opens at a frame's first report, or the receivers that were quicker would miss it.
+        if link.seen_s >= self.first_report_s or time_s - self.first_report_s > LATEST_REPORT_S:
+            self.first_report_s = time_s
+            if time_s >= self.due_s:
+                self.round, self.due_s = self.round + 1, max(self.due_s + gap_s, time_s + gap_s / 2)
+        wanted = link.round_taken < self.round
+        link.seen_s, link.round_taken = time_s, self.round
+        return wanted
+
+
+class Thinner:
+    """Gives up frames before they are described, which costs as much as locating. Decoding them costs far less.
+
+    Each device has rounds, in which every receiver gets one frame through, however late it reports: a full-width one if
+    it has such. All that is not a device's is let through.
     """
 
     def __init__(self, macs: Iterable[int]) -> None:
-        self._macs = np.array([*sorted(macs), 2**63], np.uint64)  # so that every search ends on an entry
-        self._seen_s, self._taken_s, self._due_s = np.full((3, len(self._macs)), -np.inf)
+        self._devices = {mac: _Device() for mac in macs}
 
-    def let_through(self, packets: Packets, pace: float, full_rate_hz: float) -> Bools:
+    def thin(self, heard: ByReceiver[Frames], pace: float, full_rate_hz: float) -> ByReceiver[Frames]:
         gap_s = 1 / (pace * full_rate_hz * max(_MOST_FRAMES * pace, _LEAST_FRAMES))
-        mac, time_s = packets.mac, packets.time_s
-        device = self._macs.searchsorted(mac)
-        known = self._macs[device] == mac
-        first_copy = known & (time_s >= self._seen_s[device] + _SAME_FRAME_S)
-        self._seen_s[device[first_copy]] = time_s[first_copy]
-        due = first_copy & (time_s >= self._due_s[device])
-        taken = device[due]
-        self._taken_s[taken] = time_s[due]
-        self._due_s[taken] = np.maximum(self._due_s[taken] + gap_s, time_s[due] + gap_s / 2)
-        kept: Bools = ~known | (abs(time_s - self._taken_s[device]) < _SAME_FRAME_S)
-        return kept
+        frames, keep = heard.table, np.ones(len(heard.table), np.bool_)
+        receivers = [name for name, span in heard.spans.items() for _ in range(span.start, span.stop)]
+        macs, times_s, full_width = frames.mac.tolist(), frames.time_s.tolist(), frames.full_width.tolist()
+        for row in frames.time_s.argsort(kind="stable").tolist():
+            if device := self._devices.get(macs[row]):
+                keep[row] = device.lets_through(device.links[receivers[row]], times_s[row], full_width[row], gap_s)
+        return heard.where(keep)

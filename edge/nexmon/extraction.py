@@ -1,12 +1,27 @@
 """The 34 bytes that tell the firmware what to extract; the same as Nexmon's `makecsiparams` gives."""
 
 import base64
+import logging
 import struct
 from collections.abc import Collection
 
 from edge.radio.channel import Channel
 
+log = logging.getLogger(__name__)
+
 MAX_FILTERED_ADDRESSES = 4
+
+
+def warn_if_filter_goes_off(addresses_before: int, addresses: int) -> None:
+    """Call it when the number of a site's devices and anchors changes."""
+    if addresses_before <= MAX_FILTERED_ADDRESSES < addresses:
+        log.warning(
+            "The site has %d devices and anchors, and a radio can filter only %d addresses. The receivers now measure "
+            "every frame on the channel and the box drops the strangers'. On a busy channel that loses some of your "
+            "own: `edge doctor` shows how many.",
+            addresses,
+            MAX_FILTERED_ADDRESSES,
+        )
 
 
 def extraction_parameters(

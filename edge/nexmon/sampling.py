@@ -1,4 +1,4 @@
-"""A bounded number of frames from a capture of any length. Only those are decoded."""
+"""A bounded number of frames from a capture of any length. Of the others, one core is decoded to tell their width."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,23 +8,32 @@ import numpy as np
 from edge.nexmon.assembly import FrameAssembler, starts_frame
 from edge.nexmon.packets import NO_PACKETS, Packets
 from edge.nexmon.reading import read_channel
+from edge.nexmon.widths import is_full_width
 from edge.radio import Frames
 from edge.radio.channel import Channel
 
 
 def sample_frames(path: Path, channel: Channel, most_by_mac: Mapping[int, int]) -> dict[int, Frames]:
-    """Each transmitter's frames: all, or every second, fourth and so on, until they are no more than its limit."""
-    macs, most = np.array(list(most_by_mac), np.uint64), np.array(list(most_by_mac.values()))
-    seen, strides, last, pieces = np.zeros_like(most), np.ones_like(most), NO_PACKETS, []
+    """Each transmitter's frames: all, or every second, fourth and so on, until they are no more than its limit.
+
+    Its full-width and its narrow frames are two kinds, each with that limit, since they often alternate.
+    """
+    macs, most = np.array(list(most_by_mac), np.uint64), np.array(list(most_by_mac.values())).repeat(2)
+    seen, strides, pieces = np.zeros_like(most), np.ones_like(most), []
+    last, last_wide = NO_PACKETS, np.zeros(1, np.bool_)
     for packets in read_channel(path, channel, most_by_mac):
-        starts, sent = starts_frame(packets, last), packets.mac == macs[:, None]
-        counts, sender = seen[:, None] + (sent & starts).cumsum(axis=1), sent.argmax(axis=0)
-        seen, number, last = counts[:, -1], counts[sender, np.arange(len(sender))] - 1, packets[-1:]
+        starts = starts_frame(packets, last)
+        # A batch may begin within the frame that ended the last.
+        wide = np.concatenate([last_wide, is_full_width(packets[starts], channel)])[starts.cumsum()]
+        last, last_wide = packets[-1:], wide[-1:]
+        kind = 2 * (packets.mac == macs[:, None]).argmax(axis=0) + wide
+        counts = seen[:, None] + ((kind == np.arange(len(most))[:, None]) & starts).cumsum(axis=1)
+        seen, number = counts[:, -1], counts[kind, np.arange(len(kind))] - 1
         while (crowded := seen > most * strides).any():
             strides[crowded] *= 2
-        if (keep := number % strides[sender] == 0).any():
-            pieces.append((packets.copied(keep), sender[keep], number[keep]))
-    kept = Packets.join([packets.where(number % strides[sender] == 0) for packets, sender, number in pieces])
+        if (keep := number % strides[kind] == 0).any():
+            pieces.append((packets.copied(keep), kind[keep], number[keep]))
+    kept = Packets.join([packets.where(number % strides[kind] == 0) for packets, kind, number in pieces])
     assembler = FrameAssembler(channel)
     frames = Frames.join([assembler.push(kept), assembler.flush()])
     return {mac: frames[frames.mac == mac] for mac in most_by_mac}

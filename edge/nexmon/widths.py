@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from edge.arrays import Bools, Complexes, Ints
+from edge.nexmon.packets import Packets
 from edge.radio.channel import BLOCK_TONES, Channel
 from edge.radio.tones import WIDTHS_MHZ, safe_tones
 
@@ -75,6 +76,13 @@ class WidthDetector:
         reach = np.minimum(np.arange(blocks) ^ self._primary, 2)
         width: Ints = (filled * reach).max(axis=1) * outcomes[:, -1]
         return width
+
+
+def is_full_width(packets: Packets, channel: Channel) -> Bools:
+    """(n,) whether each datagram of the channel fills its width, judged by that one core."""
+    width_of = WidthDetector.of(channel)
+    full: Bools = width_of(packets.decode(channel.tone_count)[:, None]) == len(width_of.masks) - 1
+    return full
 
 
 def _around_primary(channel: Channel, width_mhz: int) -> Bools:

@@ -2,6 +2,7 @@
 
 from edge.errors import UserError
 from edge.model.state import State
+from edge.nexmon.extraction import warn_if_filter_goes_off
 from edge.radio import format_mac, parse_mac
 from edge.site import Site, edit_site, load_site
 from edge.site.addresses import as_address
@@ -25,7 +26,10 @@ def enrol(state: State, name: str, mac: int, *, anchor: bool = False, ip: str | 
             entry[ip_key] = ip
 
     with state.lock():
-        return edit_site(state.site_file, change)
+        addresses_before = len(load_site(state.site_file).macs)
+        site = edit_site(state.site_file, change)
+    warn_if_filter_goes_off(addresses_before, len(site.macs))
+    return site
 
 
 def unenrol(state: State, name: str, *, anchor: bool = False) -> Site:

@@ -22,12 +22,16 @@ _CONNECT_S = 25.0
 
 
 @contextlib.contextmanager
-def listening(state: State, site: Site) -> Iterator[CaptureReader]:
-    """A reader that stamps with `time.monotonic`. If the box's own capture is not running, one runs here."""
+def listening(state: State, site: Site, surveyed: str | None = None) -> Iterator[CaptureReader]:
+    """A reader that stamps with `time.monotonic`. If the box's own capture is not running, one runs here.
+
+    The `surveyed` device is pinged at the full rate, although it stands still.
+    """
     settings = load_box(state.folder).capture
     with contextlib.ExitStack() as stack:
         reader = stack.enter_context(CaptureReader(settings, clock=time.monotonic))
         reader.macs = site.macs
+        reader.hurried = [site.devices[surveyed].mac] if surveyed else None
         if not reader.wait_for_status(_ANSWER_S) and reader.statuses().get(settings.own_endpoint, True) is None:
             log.info("`edge capture` is not running, so this command reads the receivers itself.")
             stop = threading.Event()

@@ -17,7 +17,8 @@ from edge.radio import Frames
 
 # One frame may be a burst of noise, with no track yet to hold against it. So a device that wakes gets time for more.
 _ASLEEP_S, _WAKING_S = 2.0, 0.12
-_SAME_FRAME_S = 0.025  # how far apart one frame may reach the box from different receivers
+_SAME_FRAME_S = 0.025  # how far apart one frame usually reaches the box from different receivers
+LATEST_REPORT_S = 0.1  # and at the most, as on a loaded box
 _MOST_WAITING = 500  # frames, which bounds the memory however rarely positions are due
 _NOT_HEARD = -1  # the last row of the descriptions, which stays NaN
 
@@ -41,8 +42,17 @@ class _Device:
 
     def is_ready(self, now_s: float) -> bool:
         """Whether the time is up, or every receiver has brought the frame that was due."""
-        if self.ready_s <= now_s or self.asked_s == math.inf:
+        if self.asked_s == math.inf:
             return self.ready_s <= now_s
+        return (self.ready_s <= now_s or self._all_reported()) and not self._awaits_late_report(now_s)
+
+    def _awaits_late_report(self, now_s: float) -> bool:
+        """Where frames are few, a late receiver has no earlier one to stand in, and is worth a longer wait."""
+        if now_s >= self.asked_s + LATEST_REPORT_S:
+            return False
+        return any(self.asked_s - _ASLEEP_S < link.times_s[link.slot] < now_s - WINDOW_S for link in self.links)
+
+    def _all_reported(self) -> bool:
         # A receiver that has not heard it lately is not waited for, unless none has: then it was asleep.
         lately = [link for link in self.links if min(link.times_s) > self.asked_s - _ASLEEP_S]
         return all(max(link.times_s) >= self.asked_s - _SAME_FRAME_S for link in lately or self.links)

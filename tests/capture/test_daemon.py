@@ -14,6 +14,7 @@ from edge.nexmon import Packets, read_capture, read_packets
 from edge.radio import format_mac
 from tests.commands import refusal, run
 from tests.standins.capture import CaptureProcess, read_until, write_capture_settings, write_site
+from tests.standins.network import ip, private_lan
 from tests.standins.radio import Radio
 from tests.standins.ssh import SshKeys, SshReceiver, wait_for
 from tests.standins.traffic import frames_from, mixed
@@ -105,16 +106,39 @@ def test_frames_are_back_within_five_seconds_of_each_fault(bench):
     wait_for(lambda: bench.router.listeners == 1)
 
 
-def test_a_hung_receiver_and_a_quiet_room_are_told_apart(bench):
+def test_a_quiet_room_costs_no_login_no_arming_and_no_log_line(bench):
+    def calls(option):
+        return sum(option in call for call in bench.router.calls)
+
     bench.start(settings={"stall_s": 1})
+    bench.until(lambda: bench.router.armed == (0xE29B, [PHONE]))
     bench.fresh_frames()
+    armings, log = calls("-s500"), bench.capture.log_file.read_text()
+    for _ in range(2):
+        bench.router.play()
+        checks = calls("-g501")
+        bench.until(lambda: bench.reader.link("ap1").state == "silent" and calls("-g501") > checks + 2, 20)  # noqa: B023
+        bench.router.play(TRAFFIC)
+        bench.until(lambda: bench.reader.link("ap1").state == "streaming")
+    assert (bench.reader.link("ap1").restarts, calls("-s500")) == (0, armings)
+    assert bench.capture.log_file.read_text() == log
+
+
+def test_in_a_quiet_room_a_dead_receiver_is_found_by_asking_it(bench):
     bench.router.play()
-    bench.until(lambda: bench.reader.link("ap1").state == "silent" and bench.reader.link("ap1").restarts)
+    bench.start(settings={"stall_s": 1})
+    bench.until(lambda: bench.problem() == "silent")
+    assert "hears none" in bench.capture.log_file.read_text()
+    (bench.router.state / "monitor").write_text("0\n")
+    bench.until(lambda: bench.router.armed)
+    bench.router.crash()
+    bench.until(lambda: bench.problem() == "crashed")
+    bench.until(lambda: bench.problem() == "silent")
     bench.router.signal_all(signal.SIGSTOP)
     bench.until(lambda: bench.reader.link("ap1").state == "down")
     bench.router.signal_all(signal.SIGCONT)
     bench.router.play(TRAFFIC)
-    bench.fresh_frames(5)
+    bench.fresh_frames()
 
 
 def test_each_link_says_why_it_is_down(bench, tmp_path):
@@ -156,6 +180,7 @@ def test_strangers_leave_only_as_a_list_while_the_window_is_open(bench, tmp_path
     bench.until(lambda: bench.router.armed == (0xE29B, []))
     assert set(read_until(bench.reader, lambda heard: len(heard.get("ap1", ())) > 60)["ap1"].mac) == {PHONE}
     assert bench.reader.link("ap1").restarts == 0
+    assert bench.capture.log_file.read_text().count("can filter only 4") == 1
 
     (bench.state / "site.toml").write_text("name = ")
     bench.until(lambda: [p.name for s in bench.reader.statuses().values() for p in s.problems] == ["bad_site"])
@@ -214,6 +239,17 @@ def test_a_pi_of_its_own_serves_only_listed_keys_and_follows_the_box(tmp_path):
         assert "cannot listen here" in refusal("edge", "capture", "--state", state)
     secret = (tmp_path / "pi.key_secret").read_text().split('"')[-2]
     assert secret not in capture.log_file.read_text()
+
+
+def test_an_address_that_comes_late_is_listened_on(tmp_path):
+    run("edge", "keys", tmp_path / "allowed/box")
+    keys = {"secret_key_file": "allowed/box.key_secret", "reader_key_file": "allowed/box.key_secret"}
+    write_site(tmp_path, {"ap1": {}}, [])
+    write_capture_settings(tmp_path, listen="tcp://10.7.0.1:8471", allowed_keys_dir="allowed", **keys)
+    with private_lan(), CaptureProcess(tmp_path) as capture, capture.reader() as reader:
+        assert "does not have the address yet" in capture.log_file.read_text()
+        ip("address add 10.7.0.1/24 dev box")
+        assert reader.wait_for_status(20)
 
 
 def test_listening_beyond_loopback_without_keys_is_refused(tmp_path):

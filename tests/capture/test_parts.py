@@ -153,13 +153,14 @@ def test_a_device_is_found_by_its_mac_and_pinged_at_the_set_rate(tmp_path):
         phone.bind(("127.7.7.5", 0))
         phone.settimeout(0.1)
         pinger.devices = {"phone": Device(mac="02:00:00:00:00:05")}
-        pinger.step(0)
+        for now_s in np.arange(0, 0.5, 0.01):
+            pinger.step(now_s)
         assert requests() == 1, "the sweep"
         assert pinger.problems()[0].name == "no_ip"
         table.write_text(table.read_text() + "127.7.7.5 0x1 0x2 02:00:00:00:00:05 * lo\n")
         for now_s in np.arange(1, 2, 0.01):
             pinger.step(now_s)
-        assert requests() in (20, 21)
+        assert requests() in (19, 20)
         assert not pinger.problems()
 
 

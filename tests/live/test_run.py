@@ -3,17 +3,15 @@
 import json
 import re
 import subprocess
-from collections import Counter
 
 import numpy as np
 
-from edge.live.pace import Governor, Thinner
+from edge.live.pace import Governor
 from edge.model.state import State
 from tests.broker import Broker, free_port
 from tests.commands import command_line, refusal
 from tests.standins.capture import write_capture_settings
 from tests.standins.room import LocatorProcess
-from tests.standins.traffic import frames_from, mixed
 
 
 def test_a_replay_ends_by_itself_tells_its_error_publishes_only_where_it_is_told_and_writes_nothing(
@@ -85,23 +83,3 @@ def test_the_pace_falls_until_ticks_are_short_and_recovers():
     assert governor.overloaded
     work(0.3, 10)
     assert (governor.pace, governor.overloaded) == (1, False)
-
-
-def test_thinning_keeps_whole_frames_the_same_at_each_receiver_and_all_of_a_quiet_device_s():
-    busy, quiet, anchor = 3, 1, 2
-    rates_hz = {busy: 20, quiet: 1, anchor: 10}
-    traffic = mixed(
-        *(frames_from(mac, 10 * rate_hz, rate_hz=rate_hz, start_s=0.0) for mac, rate_hz in rates_hz.items())
-    )
-    thinner, kept = Thinner([busy, quiet]), {0.0: Counter(), 0.006: Counter()}
-    for tick in range(1010):
-        for delay_s, counts in kept.items():
-            late = traffic.stamped(traffic.time_s + delay_s)
-            batch = late.where((late.time_s * 100).astype(int) == tick)
-            batch = batch.where(thinner.let_through(batch, 0.5, 6.0))
-            counts.update(zip(batch.mac.tolist(), batch.sequence.tolist(), strict=True))
-    assert kept[0.0] == kept[0.006]
-    assert set(kept[0.0].values()) == {4}
-    frames = Counter(mac for mac, _ in kept[0.0])
-    assert (frames[quiet], frames[anchor]) == (10, 100)
-    assert 45 <= frames[busy] <= 55

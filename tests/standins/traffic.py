@@ -43,3 +43,11 @@ def pcapng(packets, order):
         frame, stamp_ns = pcap_records(packets[[row]])[16:], round(packets.time_s[row] * 1e9)
         data += block(6, struct.pack(f"{order}5I", 0, *divmod(stamp_ns, 2**32), len(frame), len(frame)) + frame)
     return data
+
+
+def of_widths(mac, wide, **options):
+    """A router's frames, each of the channel's full width or of 20 MHz as `wide` says."""
+    first = 64 * CHANNEL.primary_block
+    primary_block = np.pad(safe_tones(20), (first, CHANNEL.tone_count - 64 - first))
+    csi = smooth_csi(4 * len(wide)) * (np.repeat(wide, 4)[:, None] | primary_block)
+    return frames_from(mac, len(wide), csi=csi, **options)
