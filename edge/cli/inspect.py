@@ -18,13 +18,13 @@ def inspect(
     npz: Annotated[Path | None, typer.Option(help="Also save every datagram, decoded, to this numpy archive.")] = None,
 ) -> None:
     """Describe a Nexmon capture and list its transmitters."""
-    from edge.nexmon.summary import save_npz, summarize
+    from edge.nexmon.summary import save_npz, summarize, why_no_csi
 
     summary = summarize(file)
     if npz is not None:
         save_npz(file, npz)
     if not summary["datagrams"]:
-        log.warning("%s holds no CSI. Record on the patched radio's own interface, never on mon0.", file)
+        log.warning("%s holds no CSI: %s", file, why_no_csi(file))
     if as_json:
         print(json.dumps(summary))
         return

@@ -42,6 +42,7 @@ class PcapParser:
 
     def __init__(self) -> None:
         self.records = 0
+        self.link_types: set[int] = set()
         self.pending = b""
         self._parse: Callable[[Bytes], tuple[int, Packets]] = self._parse_start
         self._order = "<"
@@ -73,6 +74,7 @@ class PcapParser:
             return 0, NO_PACKETS
         self._order, tick_s = _PCAP_FORMS[bytes(buffer[:4])]
         link_type = struct.unpack_from(f"{self._order}I", buffer, 20)[0] & 0xFFFF
+        self.link_types.add(link_type)
         self._interfaces = [(_LINK_BYTES.get(link_type), tick_s)]
         self._parse = self._parse_records
         return self._parse_records(buffer, _FILE_HEADER_BYTES)
@@ -125,7 +127,8 @@ class PcapParser:
             if option == 9:
                 tick_s = 2.0 ** -(resolution & 0x7F) if resolution & 0x80 else 10.0**-resolution
             position += 4 + size + -size % 4
-        return _LINK_BYTES.get(struct.unpack_from(f"{self._order}H", body)[0]), tick_s
+        self.link_types.add(link_type := struct.unpack_from(f"{self._order}H", body)[0])
+        return _LINK_BYTES.get(link_type), tick_s
 
 
 def record_bounds(buffer: Bytes, position: int, end: int, order: str = "<") -> Ints:

@@ -23,14 +23,16 @@ CHUNK_BYTES = 1 << 20
 _MAPPED_BATCH_BYTES = 1 << 24
 
 
-def read_packets(path: Path | str, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Packets]:
+def read_packets(
+    path: Path | str, chunk_bytes: int = CHUNK_BYTES, parser: PcapParser | None = None
+) -> Iterator[Packets]:
     """The CSI datagrams of a pcap or pcapng file, gzipped or not, in batches that are never empty.
 
-    Other records and a cut-off last record are passed over.
+    Other records and a cut-off last record are passed over. A new `parser`, if given, tells of them afterwards.
     """
     with _explained(path), Path(path).open("rb") as file:
         chunks = _unzipped(file, chunk_bytes) if _is_gzipped(file) else iter(lambda: file.read(chunk_bytes), b"")
-        yield from filter(len, map(PcapParser().push, chunks))
+        yield from filter(len, map((parser or PcapParser()).push, chunks))
 
 
 def read_capture(path: Path | str) -> Datagrams:

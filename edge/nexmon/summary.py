@@ -14,6 +14,7 @@ from edge.errors import UserError
 from edge.nexmon.census import Census, median_of_counts
 from edge.nexmon.datagrams import Datagrams
 from edge.nexmon.packets import NO_PACKETS, Packets
+from edge.nexmon.pcap import CSI_PORT, PcapParser
 from edge.nexmon.reading import read_packets
 from edge.radio.address import format_mac
 from edge.radio.channel import Channel
@@ -21,6 +22,8 @@ from edge.radio.channel import Channel
 MAX_TRANSMITTERS = 20_000
 # Sample slots on either side of the centre whose ratio shows that two decoders agree.
 _RATIO_TONE = 10
+# Bare 802.11, and with radiotap headers: what a monitor interface gives.
+_MONITOR_LINK_TYPES = {105, 127}
 
 
 def summarize(path: Path) -> dict[str, Any]:
@@ -63,6 +66,20 @@ def summarize(path: Path) -> dict[str, Any]:
         "first_amplitude_ratio": _amplitude_ratio(first) if first else None,
         "transmitter_list": listed,
     }
+
+
+def why_no_csi(path: Path) -> str:
+    """The cause and the fix, for a capture that has no datagram."""
+    parser = PcapParser()
+    next(read_packets(path, parser=parser), None)
+    if parser.link_types & _MONITOR_LINK_TYPES:
+        return "it was recorded on a monitor interface. Record on the patched radio's own interface, never on mon0."
+    if not parser.records:
+        return "it is empty. Check that the radio is armed, on the right channel, and that something transmits."
+    return (
+        f"none of its {parser.records} records is a whole Nexmon datagram. They may be from another program, also on "
+        f"UDP port {CSI_PORT}, or from an unknown firmware. Record the patched radio with `tcpdump -s 0`."
+    )
 
 
 def _count(column: Array) -> dict[Any, int]:

@@ -1,6 +1,7 @@
 import gzip
 import json
 import struct
+import subprocess
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from edge.nexmon import PCAP_HEADER, Datagrams, FrameAssembler, Packets, read_ca
 from edge.nexmon.extraction import extraction_parameters, stop_parameters
 from edge.nexmon.samples import CHIPS, unpack
 from edge.radio import Channel, Frames, format_mac, parse_mac, safe_tones
-from tests.commands import refusal, run
+from tests.commands import command_line, refusal, run
 from tests.standins.traffic import CHANNEL, frames_from, mixed, smooth_csi
 
 A, B = 0x020000000001, 0xF20000000002
@@ -207,3 +208,15 @@ def test_inspect_names_text_and_damage(tmp_path):
     assert "without -w" in refusal("edge", "inspect", path)
     path.write_bytes(write_pcap(frames_from(A, 1)) + struct.pack("<4I", 0, 0, 2**31, 2**31))
     assert "damaged after record 4" in refusal("edge", "inspect", path)
+
+
+def test_inspect_says_why_a_capture_holds_no_csi(tmp_path):
+    def reason(content):
+        (path := tmp_path / "a.pcap").write_bytes(content)
+        return subprocess.run(command_line("edge", "inspect", path), capture_output=True, text=True, check=True).stderr
+
+    capture = write_pcap(frames_from(A, 1))
+    foreign = reason(capture.replace(b"\x11\x11", b"hi"))
+    assert "4 records" in foreign and "another program" in foreign and "mon0" not in foreign
+    assert "mon0" in reason(capture[:20] + (127).to_bytes(4, "little") + capture[24:])
+    assert "is empty" in reason(capture[:24])

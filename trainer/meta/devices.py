@@ -1,5 +1,6 @@
 """Where training runs: on which device, and in how many processes under torchrun."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -10,9 +11,11 @@ from torch import Tensor, distributed
 
 from edge.errors import UserError
 
+log = logging.getLogger(__name__)
+
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is a GPU if there is one. Under torchrun, `cuda` is the GPU with this process's number on its machine."""
+    """`auto` is a GPU if one works. Under torchrun, `cuda` is the GPU with this process's number on its machine."""
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise UserError("--device", f"there is no device {name!r}", "Choose from auto, cpu, cuda and cuda:N.")
     found = torch.cuda.device_count()
@@ -21,7 +24,25 @@ def choose_device(name: str) -> torch.device:
     if (number := int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))) >= found:
         cause = f"torch {torch.__version__} finds {found} GPUs here, so there is no cuda:{number}"
         raise UserError("--device", cause, "Use --device cpu, or a CUDA build of torch and one process for each GPU.")
-    return torch.device("cuda", number)
+    gpu = torch.device("cuda", number)
+    if (failure := _failure_on(gpu)) is None:
+        return gpu
+    cause = f"torch {torch.__version__} cannot use {gpu} ({failure})"
+    # The processes of a group must all take the same kind of device.
+    if name != "auto" or launched()[1] > 1:
+        raise UserError("--device", cause, "Use --device cpu, or a build of torch that fits this GPU and its driver.")
+    log.warning("%s, so training runs on the CPU.", cause)
+    return torch.device("cpu")
+
+
+def _failure_on(gpu: torch.device) -> str | None:
+    """Torch also counts GPUs that it has no kernels or no driver for, and only a computation shows that."""
+    try:
+        ones = torch.ones(2, 2, device=gpu)
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0]
+    return None
 
 
 def launched() -> tuple[int, int]:
