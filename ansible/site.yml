@@ -7,6 +7,7 @@
     - name: Check the site and your files
       ansible.builtin.import_role:
         name: envcoloc
+      tags: [always]
 
     - name: Set up the edge box
       ansible.builtin.import_role:

@@ -17,8 +17,8 @@ edge_boxes:
       ansible_host: 192.168.1.20
       ansible_user: installer
       envcoloc_ping_network: 192.168.1.0/24 # where the phones get their addresses
-      envcoloc_web_listen: 0.0.0.0 # so that a phone can open the page, with its token
-      envcoloc_mosquitto: true
+      envcoloc_web_listen: 0.0.0.0 # so that a phone can open the page, over TLS and with its token
+      envcoloc_mosquitto: true # a broker on the box, with TLS on port 8883
       # Or, for a broker that you have already:
       # envcoloc_broker: mqtts://homeassistant.local
       # envcoloc_mqtt_password: "{{ vault_mqtt_password }}"

@@ -63,6 +63,19 @@ def seed(state: StateOption) -> None:
 
 
 @steps.command()
+def certificate(folder: Path, hosts: list[str]) -> None:
+    """Keep a certificate in this folder that is good for the box's own addresses, and for these hosts."""
+    from edge.certificates import AUTHORITY_DAYS, Certificate
+    from edge.hosts import own_hosts
+
+    # Only a run of the playbook could renew it, so it must not run out.
+    kept, hosts = Certificate(folder, AUTHORITY_DAYS // 2), [*own_hosts(), *hosts]
+    if outdated := not kept.is_good_for(hosts):
+        kept.issue(hosts)
+    print("changed" if outdated else "unchanged")
+
+
+@steps.command()
 def deploy(bundle: Path, state: StateOption) -> None:
     """Install a bundle and print its name. If it is the active one already, its adaptation stays."""
     from edge.model.bundle import read_bundle

@@ -1,19 +1,22 @@
 """Puts the routes together, behind the guard."""
 
+import asyncio
 import logging
 from pathlib import Path
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from edge.box import WebSettings
 from edge.metrics import CONTENT_TYPE, Metrics
 from edge.view.handle import Live
 from edge.web.editing import Editor
-from edge.web.guard import add_headers, guard
+from edge.web.guard import AUTHORITY_PATH, add_headers, guard
 from edge.web.jobs import Jobs
 from edge.web.messages import tell_mistakes
 from edge.web.plan import FloorPlan
 from edge.web.surveying import SurveyRoutes
+from edge.web.tls import box_certificate
 from edge.web.views import Views
 
 _STATIC = Path(__file__).with_name("static")
@@ -24,7 +27,7 @@ log = logging.getLogger(__name__)
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
-def new_runner(live: Live, token: str | None, *, on_loopback: bool) -> web.AppRunner:
+def new_runner(live: Live, settings: WebSettings) -> web.AppRunner:
     metrics, jobs, plan = Metrics(live), Jobs(live.state), FloorPlan(live.state)
 
     async def get_page(_: web.Request) -> web.FileResponse:
@@ -33,12 +36,16 @@ def new_runner(live: Live, token: str | None, *, on_loopback: bool) -> web.AppRu
     async def get_metrics(_: web.Request) -> web.Response:
         return web.Response(body=metrics.text(), headers={"Content-Type": CONTENT_TYPE})
 
-    app = web.Application(
-        middlewares=[guard(token, on_loopback=on_loopback), tell_mistakes], client_max_size=_MAX_REQUEST_BYTES
-    )
+    async def get_authority(_: web.Request) -> web.Response:
+        if (certificate := await asyncio.to_thread(box_certificate, settings, live.state)) is None:
+            raise web.HTTPNotFound
+        return web.Response(body=certificate.authority_file.read_bytes(), content_type="application/x-x509-ca-cert")
+
+    app = web.Application(middlewares=[guard(settings, live.state), tell_mistakes], client_max_size=_MAX_REQUEST_BYTES)
     app.on_response_prepare.append(add_headers)
     app.on_cleanup.append(jobs.close)
     app.add_routes([web.get("/", get_page), web.static("/static", _STATIC), web.get("/metrics", get_metrics)])
+    app.add_routes([web.get(AUTHORITY_PATH, get_authority)])
     for part in (Views(live, jobs, plan), Editor(live), SurveyRoutes(live), jobs, plan):
         app.add_routes(part.routes())
     return web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.5)

@@ -1,6 +1,7 @@
 """The daemon's HTTP server, on a thread of its own. It follows [web] in edge.toml, and never stops the locator."""
 
 import asyncio
+import contextlib
 import logging
 import sys
 import threading
@@ -9,7 +10,9 @@ from edge.box import WebSettings
 from edge.errors import UserError
 from edge.problems import Problem
 from edge.view.handle import Live
-from edge.web.link import address, invitation, is_loopback, read_token
+from edge.web.link import address, invitation, page_addresses
+from edge.web.tls import ServerTls
+from edge.web.tokens import read_tokens
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +53,11 @@ class WebServer:
                 self.problem = Problem.of("no_web", error)
                 await self._until_changed(settings, _RETRY_S)
 
+    def _goes_on_with(self, settings: WebSettings) -> bool:
+        return not self._closing.is_set() and self._live.setup.box.web == settings
+
     async def _until_changed(self, settings: WebSettings, timeout_s: float = float("inf")) -> None:
-        while not self._closing.is_set() and self._live.setup.box.web == settings and timeout_s > 0:
+        while self._goes_on_with(settings) and timeout_s > 0:
             await asyncio.sleep(_LOOK_S)
             timeout_s -= _LOOK_S
 
@@ -60,18 +66,36 @@ class WebServer:
 
         from edge.web.app import new_runner
 
-        token = read_token(settings, self._live.state)
-        runner = new_runner(self._live, token, on_loopback=is_loopback(settings.listen))
+        state = self._live.state
+        read_tokens(settings, state)
+        tls = ServerTls(settings, state) if settings.uses_tls else None
+        runner = new_runner(self._live, settings)
         await runner.setup()
         try:
-            await web.TCPSite(runner, settings.listen, settings.port).start()
-            self.problem, port = None, runner.addresses[0][1]
-            log.info("Serving %s", address(settings.listen, port))
-            if token and not is_loopback(settings.listen):
-                if sys.stderr.isatty():  # anything else may be a log
-                    print(invitation(settings.listen, port, token), file=sys.stderr)
-                else:
-                    log.info("The page needs its token: `edge link` shows the link and a QR code.")
-            await self._until_changed(settings)
+            await web.TCPSite(runner, settings.listen, settings.port, ssl_context=tls.context if tls else None).start()
+            self.problem = None
+            self._invite(settings, runner.addresses[0][1])
+            while self._goes_on_with(settings):
+                await self._until_changed(settings, _RETRY_S)
+                self.problem = await asyncio.to_thread(self._look_after, settings, tls)
         finally:
             await runner.cleanup()
+
+    def _look_after(self, settings: WebSettings, tls: ServerTls | None) -> Problem | None:
+        """The box's address may come late or change, and a certificate runs out."""
+        try:
+            read_tokens(settings, self._live.state)
+            if tls:
+                tls.renew()
+        except (UserError, OSError) as error:
+            return Problem.of("no_web", error)
+        return None
+
+    def _invite(self, settings: WebSettings, port: int) -> None:
+        log.info("Serving %s", address(settings, settings.listen, port))
+        if not (tokens := read_tokens(settings, self._live.state)):
+            return
+        log.info("The page needs its token: `edge link` shows the link and a QR code.")
+        if sys.stderr.isatty():  # anything else may be a log
+            with contextlib.suppress(UserError):  # `edge link` says why there is none
+                print(invitation(page_addresses(settings, port), tokens.full), file=sys.stderr)

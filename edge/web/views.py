@@ -4,6 +4,7 @@ import asyncio
 import time
 import zlib
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from aiohttp import web
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 from edge.errors import UserError
 from edge.radio import format_mac
 from edge.view.handle import HeatMap, Live, Setup
+from edge.web.guard import ONLY_LOOKS
 from edge.web.jobs import Jobs
 from edge.web.messages import answer
 from edge.web.plan import FloorPlan
@@ -33,11 +35,12 @@ class Views:
             web.get("/api/heat", self._get_heat),
         ]
 
-    async def _get_site(self, _: web.Request) -> web.Response:
-        return answer(self._site_now())
+    async def _get_site(self, request: web.Request) -> web.Response:
+        return answer(_for_viewers(self._site_now()) if request.get(ONLY_LOOKS) else self._site_now())
 
-    async def _get_live(self, _: web.Request) -> web.Response:
+    async def _get_live(self, request: web.Request) -> web.Response:
         live, status = self._live, self._live.status
+        heard, job = ((), None) if request.get(ONLY_LOOKS) else (status.reception.heard, self._jobs.latest)
         receivers = status.health.receivers if status.health else {}
         return answer(
             {
@@ -48,8 +51,8 @@ class Views:
                 "receivers": [{"name": name} | asdict(each) for name, each in receivers.items()],
                 "problems": status.problems,
                 "enrolment_left_s": status.reception.enrolment_left_s,
-                "heard": [each.model_dump() | {"mac": format_mac(each.mac)} for each in status.reception.heard],
-                "job": self._jobs.latest,
+                "heard": [each.model_dump() | {"mac": format_mac(each.mac)} for each in heard],
+                "job": job,
             }
         )
 
@@ -81,6 +84,15 @@ def _site(setup: Setup) -> dict[str, object]:
     return (
         {key: site[key] for key in ("name", "channel", "simulated", "outline_m")} | tables | {"surveyed_m": surveyed_m}
     )
+
+
+def _for_viewers(site: dict[str, Any]) -> dict[str, object]:
+    """What the map draws, without any address."""
+    tables = {
+        kind: [{key: entry[key] for key in entry.keys() & {"name", "position_m"}} for entry in site[kind]]
+        for kind in ("receivers", "devices", "anchors")
+    }
+    return site | tables | {"only_looks": True}
 
 
 def _warm_cells(heat_map: HeatMap) -> dict[str, object]:

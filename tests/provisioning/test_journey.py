@@ -5,16 +5,16 @@ room is simulated. The stages are fixtures, so any test can run alone; together 
 """
 
 import contextlib
+import errno
 import json
 import math
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import threading
 import time
-import urllib.error
-import urllib.request
 
 import pytest
 import tomlkit
@@ -28,6 +28,7 @@ from tests.provisioning.workstation import PROJECT, Workstation, build_wheel, ch
 from tests.standins.room import Room
 from tests.standins.ssh import SshKeys, SshReceiver, wait_for
 from tests.trained import Trained
+from tests.web.browsing import request
 from trainer.simulate.simulation import ANCHOR_MAC
 from trainer.simulate.traffic import DEVICE_MAC
 
@@ -91,15 +92,33 @@ class Installation(Room):
                     process.stdin.write("\n")
         assert said[-1].startswith("Survey: "), said
 
-    def subscribe(self, *options):
-        return subprocess.run(["mosquitto_sub", "-h", self.box.address, *options], capture_output=True, text=True)
+    def client(self, program, *options, login=True):
+        """A client of Mosquitto on the workstation, over TLS."""
+        secrets = self.desk.kit / "secrets/flat"
+        line = [program, "-h", self.box.address, "-p", "8883", "--cafile", secrets / "mqtt-authority.crt"]
+        line += ["-u", "subscriber", "-P", (secrets / "mqtt/subscriber").read_text().strip()] if login else []
+        return subprocess.run([*line, *options], capture_output=True, text=True)
 
     def position(self):
         """The latest of the next ten that the subscriber gets."""
-        login = ("-u", "subscriber", "-P", (self.desk.kit / "secrets/flat/mqtt/subscriber").read_text().strip())
-        heard = self.subscribe(*login, "-t", "envcoloc/room/phone/position", "-C", "10", "-W", "40")
+        command = on_page("XDG_CONFIG_HOME=secrets/flat mosquitto_sub -v -t 'envcoloc/+/+/position'")
+        heard = subprocess.run(f"{command} -C 10 -W 40", shell=True, cwd=self.desk.kit, capture_output=True, text=True)
         assert heard.returncode == 0, heard.stderr + self.box.attempt("edge doctor; sudo journalctl -n 40").stdout
-        return json.loads(heard.stdout.splitlines()[-1])
+        return json.loads(heard.stdout.splitlines()[-1].partition(" ")[2])
+
+    def link(self, *options):
+        return self.box.run(shlex.join([*on_page("edge link").split(), "--host", self.box.address, *options])).split()[
+            -1
+        ]
+
+    def opens(self, link):
+        """Whether the page answers this link's token, for a phone that trusts the box's authority."""
+        address, _, token = link.partition("?token=")
+        try:
+            authority = self.state / "tls/authority.crt"
+            return request(f"{address}metrics", authority=authority, Authorization=f"Bearer {token}")[0] == 200
+        except OSError:
+            return False
 
 
 @pytest.fixture(scope="module")
@@ -163,30 +182,44 @@ def test_each_secret_is_for_its_one_user(installed):
     def reads(user, name):
         return installed.box.attempt(f"sudo -u {user} cat /etc/envcoloc/{name}").returncode == 0
 
-    owners = {"ssh_key": "envcoloc-capture", "mqtt-password": "envcoloc", "web-token": "envcoloc"}
+    owners = {"ssh_key": "envcoloc-capture", "mqtt-password": "envcoloc", "mosquitto-tls/server.pem": None}
     for name, owner in owners.items():
-        assert [user for user in ("envcoloc", "envcoloc-capture", "installer") if reads(user, name)] == [owner]
-    assert "not authorised" in installed.subscribe("-t", "#", "-W", "5").stderr
+        assert [user for user in ("envcoloc", "envcoloc-capture", "installer") if reads(user, name)] == (
+            [owner] if owner else []
+        )
+    assert "not authorised" in installed.client("mosquitto_sub", "-t", "#", "-W", "5", login=False).stderr
 
     login = "sudo ssh -i /etc/envcoloc/ssh_key -oUserKnownHostsFile=/etc/envcoloc/known_hosts"
     assert "may only run pi.sh stream" in installed.box.attempt(f"{login} {installed.pi.host} id").stderr
 
 
-def test_the_page_opens_with_its_token_alone(installed):
-    token = re.search(r"\?token=(\w+)", installed.box.run(f"{on_page('edge link')} --host 127.0.0.2"))[1]
-    opener, url = urllib.request.build_opener(urllib.request.ProxyHandler({})), "http://127.0.0.2:8470/metrics"
-    assert opener.open(urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})).status == 200
-    with pytest.raises(urllib.error.HTTPError):
-        opener.open(url)
-    assert token not in installed.box.run("sudo journalctl")
+def test_the_page_opens_over_tls_with_its_token_alone(installed):
+    link = installed.link()
+    assert link.startswith("https://127.0.0.2:8470/?token=")
+    wait_for(lambda: installed.opens(link), 30)
+    assert not installed.opens(link[:-1])
+    assert request("https://127.0.0.1:8470/", authority=installed.state / "tls/authority.crt")[0] == 401
+    assert link.partition("token=")[2] not in installed.box.run("sudo journalctl")
 
 
-def test_a_second_run_changes_nothing_and_keeps_what_was_enrolled(enrolled):
-    before = (enrolled.state / "site.toml").read_text()
+def test_the_broker_speaks_only_tls_to_the_network_and_subscribers_only_read(installed):
+    def publish(topic):
+        return installed.client("mosquitto_pub", "-V", "5", "-q", "1", "-t", topic, "-m", "online").stderr
+
+    with socket.socket() as plain:
+        assert plain.connect_ex((installed.box.address, 1883)) == errno.ECONNREFUSED
+    for topic in ("envcoloc/room/phone/position", "homeassistant/device/envcoloc-room/site/config"):
+        assert "Not authorized" in publish(topic)
+    assert publish("homeassistant/status") == ""
+
+
+def test_a_second_run_changes_nothing_and_keeps_what_was_enrolled_and_revoked(enrolled):
+    before, revoked, link = (enrolled.state / "site.toml").read_text(), enrolled.link(), enrolled.link("--revoke")
     output = enrolled.desk.play("site.yml")
     assert changes(output) == 0, output
     assert (enrolled.state / "site.toml").read_text() == before
     assert load_site(enrolled.state).macs == {DEVICE_MAC, ANCHOR_MAC}
+    assert (enrolled.opens(revoked), enrolled.opens(link)) == (False, True)
 
 
 def test_the_journey_ends_with_a_position_at_a_subscriber(locating):
@@ -229,6 +262,24 @@ def test_a_deploy_to_an_unhealthy_box_is_rolled_back_and_goes_no_further(locatin
     assert f"Returned from model {read_bundle(trained.bundle).name}" in output
     assert "[next]" not in output
     assert (locating.state / "models.json").read_text() == models
+
+
+def test_mosquitto_waits_for_an_address_that_comes_late(installed):
+    def address(verb):
+        subprocess.run(["ip", "address", verb, "10.9.0.2/32", "dev", "lo"], check=True)
+
+    def restarts():
+        return int(installed.box.run("sudo systemctl show --value -p NRestarts mosquitto"))
+
+    address("add")
+    installed.desk.play("site.yml", "--tags", "box", "-e", "envcoloc_mosquitto_listen=10.9.0.2")
+    installed.box.power_off()
+    address("del")
+    installed.box.power_on()
+    wait_for(lambda: restarts() > 5, 60)  # where systemd would give up
+    address("add")
+    status = "-h", "10.9.0.2", "-t", "envcoloc/room/status", "-C", "1", "-W", "5"
+    wait_for(lambda: installed.client("mosquitto_sub", *status).returncode == 0, 60)
 
 
 @pytest.mark.parametrize(

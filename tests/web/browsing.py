@@ -1,6 +1,7 @@
 """What a person does with the page."""
 
 import json
+import ssl
 import urllib.error
 import urllib.request
 
@@ -41,11 +42,19 @@ def tap(page, xy_m):
     (page.touchscreen.tap if touch else page.mouse.click)(*pixels(page, xy_m))
 
 
-def request(url, method="GET", body=None, **headers):
+def trusting(authority):
+    """A client's TLS settings for this file alone, as strict as Python's are from 3.13 on."""
+    context = ssl.create_default_context(cafile=authority)
+    context.verify_flags |= ssl.VERIFY_X509_STRICT
+    return context
+
+
+def request(url, method="GET", body=None, authority=None, **headers):
     """The status and the text of the answer to a program. Underscores in a header's name stand for dashes."""
     content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    tls = urllib.request.HTTPSHandler(context=authority and trusting(authority))
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), tls)
     try:
         answer = opener.open(urllib.request.Request(url, content, headers, method=method), timeout=20)
     except urllib.error.HTTPError as refusal:

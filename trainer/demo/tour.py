@@ -14,7 +14,6 @@ from edge.box import BOX_FILE
 from edge.site import load_recording, load_site, load_survey
 from edge.tracking.events import Position
 from edge.tracking.replay import errors_m
-from edge.web.link import address
 from trainer.demo.broker import HOST, embedded_broker, free_port, subscriber
 from trainer.demo.holdout import hold_out
 
@@ -44,7 +43,7 @@ def _walk(work: Path, broker_port: int) -> None:
     recording, truth = _recording(work / "site")
     watcher, page_port = _Watcher(truth), free_port()
     (work / "state" / BOX_FILE).write_text(f"[web]\nport = {page_port}\n")
-    page = f"The live map is at {address(HOST, page_port)}"
+    page = f"The live map is at http://{HOST}:{page_port}/"
     replay = "--replay", str(recording.relative_to(work))
     run = "run", *replay, "--broker", f"mqtt://{HOST}:{broker_port}", "--web", "--state", "state"
     print(f"\n{page} while the walk is replayed.")

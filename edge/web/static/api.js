@@ -21,7 +21,7 @@ export async function ask(method, path, body, timeout = TIMEOUT_MS) {
     throw new Mistake({ cause: "the box does not answer", fix: "Check the WiFi, and that `edge run` is running." });
   });
   if (response.ok) return response.json();
-  if (response.status === 401) throw new Mistake({ cause: "the token has changed", fix: "Open the link from `edge link`." });
+  if (response.status === 401) throw new Mistake({ cause: "this link has been revoked", fix: "Open the link from `edge link`." });
   throw new Mistake(await response.json().catch(() => ({ cause: response.statusText, fix: "The box's log may say why." })));
 }
 

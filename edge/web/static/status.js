@@ -10,7 +10,7 @@ const showProblems = keyedList($("problems"), inWords, (problem) => {
   const [fix = problem.fix, label, view] = OWN_FIXES[problem.name] ?? [];
   const words = html("p");
   say(words, inWords({ cause: problem.cause, fix }));
-  const way = view ? [button(label, () => (location.hash = view))] : [];
+  const way = view && !box.site?.only_looks ? [button(label, () => (location.hash = view))] : [];
   return [html("li", { class: `notice ${problem.name === "lost" ? "bad" : "warn"}` }, words, ...way)];
 });
 

@@ -180,7 +180,7 @@ let known = null;
 on("lost", () => (known = null));
 on("live", async () => {
   const now = JSON.stringify([box.site.version, box.live.model, box.live.job?.state, location.hash]);
-  if (now === known) return;
+  if (now === known || box.site.only_looks) return;
   known = now;
   await change("GET").then(show, showMistake);
 });

@@ -23,18 +23,11 @@
   loop_control:
     label: "{{ item.file }}"
 
-- name: Write the broker's password and the page's token
+- name: Write the broker's password
   ansible.builtin.copy:
-    content: "{{ item.value }}\n"
-    dest: /etc/envcoloc/{{ item.key }}
+    content: "{{ envcoloc_mqtt_password }}\n"
+    dest: /etc/envcoloc/mqtt-password
     owner: envcoloc
     mode: "0400"
-  loop: "{{ edge_box_secrets | dict2items }}"
-  vars:
-    edge_box_secrets:
-      mqtt-password: "{{ envcoloc_mqtt_password }}"
-      web-token: >-
-        {{ lookup('ansible.builtin.password', envcoloc_secrets_dir ~ '/web-token', length=32,
-                  chars=['ascii_letters', 'digits']) }}
   no_log: true
   notify: Restart the services

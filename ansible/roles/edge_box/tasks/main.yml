@@ -6,6 +6,7 @@
     envcoloc_packages:
       python3-venv: python3 -c 'import ensurepip'
       openssh-client: command -v ssh
+      openssl: command -v openssl
 
 - name: Add the locator's user and the capture's
   ansible.builtin.user:

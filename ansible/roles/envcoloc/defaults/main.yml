@@ -21,6 +21,7 @@ envcoloc_settings: {}
 
 envcoloc_mosquitto: false
 envcoloc_mosquitto_listen: 0.0.0.0
+envcoloc_mosquitto_names: ["{{ ansible_host | default(inventory_hostname) }}"]
 envcoloc_subscribers: [subscriber]
 envcoloc_broker: "{{ 'mqtt://127.0.0.1' if envcoloc_mosquitto | bool else '' }}"
 envcoloc_mqtt_user: envcoloc

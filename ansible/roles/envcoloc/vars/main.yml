@@ -12,7 +12,8 @@ envcoloc_base_settings:
     ca_file: "{{ '/etc/envcoloc/mqtt-ca.pem' if envcoloc_mqtt_ca_file else '' }}"
   web:
     listen: "{{ envcoloc_web_listen }}"
-    token_file: /etc/envcoloc/web-token
+    # The locator makes it, and no playbook knows it, so none can bring back one that was revoked.
+    token_file: /var/lib/envcoloc/web-token
   capture:
     ping_rate_hz: "{{ envcoloc_ping_rate_hz }}"
     ping_network: "{{ envcoloc_ping_network }}"

@@ -10,3 +10,4 @@
   ansible.builtin.systemd_service:
     name: mosquitto
     state: restarted
+    daemon_reload: true
