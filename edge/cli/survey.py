@@ -79,10 +79,11 @@ def survey(
     from edge.survey import Kind, latest_survey, open_survey
     from edge.survey.dialogue import guide, wants_to_resume
     from edge.survey.listening import listening
-    from edge.survey.planning import unfinished_survey
+    from edge.survey.planning import device_named_in, unfinished_survey
 
     box, plan = State(state), None if points is None else read_points(points)
     kind: Kind = "support" if support else "round"
+    device = device or device_named_in(plan or (), load_site(box.site_file))
     if resume and new:
         raise UserError("--resume", "it contradicts --new", "Give one of the two.")
     if resume and not name:

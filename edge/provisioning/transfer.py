@@ -13,6 +13,7 @@ from edge.files import write_atomically
 from edge.model.state import State
 from edge.provisioning.seed import BOX_KEYS, check_same_name, copy_keys
 from edge.site import Site, load_site
+from edge.site.points import POINTS_FILE
 from edge.site.settings import SITE_FILE
 
 _STAMP = ".fetched"
@@ -52,6 +53,7 @@ def unpack(archive: Path, site_dir: Path) -> list[str]:
         surveys = _surveys(arrived)
         for name, new in surveys.items():
             _check_same_survey(new, site_dir / name)
+            _check_no_correction_is_lost(new / POINTS_FILE, site_dir / name / POINTS_FILE)
         for name, new in surveys.items():
             (site_dir / name).mkdir(parents=True, exist_ok=True)
             # The stamp goes last, so that a fetch that was cut short is repeated.
@@ -79,3 +81,10 @@ def _check_same_survey(new: Path, old: Path) -> None:
     notes = [path.read_bytes() if path.exists() else None for path in (new / "survey.toml", old / "survey.toml")]
     if old.exists() and (notes[0] != notes[1] or not (notes[1] or (old / _STAMP).exists())):
         raise UserError(old, "the box has another survey of this name", "Rename this folder, and fetch again.")
+
+
+def _check_no_correction_is_lost(new: Path, old: Path) -> None:
+    """A box only adds rows, so any other difference is somebody's correction."""
+    if old.exists() and new.exists() and not new.read_bytes().startswith(old.read_bytes()):
+        cause = "this table has been corrected, here or on the box, and a fetch would replace it"
+        raise UserError(old, cause, "Copy it to the box to keep it, with the box's new rows. Or delete it here.")

@@ -10,6 +10,7 @@ from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
 from edge.site import PointRow, Site, load_site, points_csv, read_notes, read_points
+from edge.site.addresses import as_address
 from edge.site.folders import subfolders
 from edge.site.names import folder_name, match_key
 from edge.survey.attempt import FRAMES, MAX_FRAMES
@@ -137,6 +138,16 @@ def _device_to_resume_with(folder: Path, site: Site, device: str | None) -> str 
     notes = read_notes(folder)
     own = next(iter(notes.devices or ()), "")
     return own if own and still_true(notes, site, own) and match_key(device or own) == match_key(own) else None
+
+
+def device_named_in(points: Sequence[PointRow], site: Site) -> str | None:
+    """The one that a table's `device` column means. Its frames, and no other's, belong to those places."""
+    by_address = {device.mac: name for name, device in site.devices.items()}
+    named = {by_address.get(as_address(point.device) or 0, point.device) for point in points if point.device}
+    if len(set(map(match_key, named))) > 1:
+        cause = f"they are for the devices {', '.join(sorted(named))}, but a survey is made with one"
+        raise UserError("the points", cause, "Name the one that you carry with --device.")
+    return min(named, default=None)
 
 
 def _device(state: State, site: Site, wanted: str | None) -> str:

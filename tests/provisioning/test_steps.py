@@ -146,6 +146,16 @@ def test_a_fetch_keeps_what_was_corrected_on_the_workstation(fetch, tmp_path):
     assert (tmp_path / "desk/site.toml").read_text() == f'{corrected}\n[devices.phone]\nmac = "02:00:00:00:00:01"\n'
 
 
+def test_a_fetch_adds_points_and_never_undoes_a_correction_of_one(fetch, tmp_path):
+    fetch()
+    write(tmp_path, {"box/rounds/round1/points.csv": "p1\np2"})
+    assert fetch() == ["rounds/round1"]
+    write(tmp_path, {"desk/rounds/round1/points.csv": "p1\np2 corrected", "box/rounds/round1/points.csv": "p1\np2\np3"})
+    with pytest.raises(UserError, match="has been corrected"):
+        fetch()
+    assert (tmp_path / "desk/rounds/round1/points.csv").read_text() == "p1\np2 corrected"
+
+
 def test_a_fetch_never_overwrites_another_survey_of_the_same_name(fetch, tmp_path):
     fetch()
     before = contents(tmp_path / "desk")

@@ -133,6 +133,16 @@ def test_of_a_round_from_another_day_the_installer_is_asked(tmp_path, state):
         assert survey("q\n", "--resume").startswith("Resuming round1")
 
 
+def test_a_table_s_device_is_the_one_that_is_surveyed(tmp_path, state):
+    run("edge", "enrol", "tag", "02:00:00:00:00:02", "--state", state)
+    (table := tmp_path / "points.csv").write_text("point,x,y,device\na,1,1,02-00-00-00-00-02\nb,2,1,Tag\n")
+    with Room(tmp_path, state, Trained.simulation()) as room:
+        room.play()
+        assert Installer(room, "--points", table).until("Hold").startswith("Hold tag still")
+    table.write_text("point,x,y,device\na,1,1,tag\nb,2,1,phone\n")
+    assert "the devices phone, tag" in refusal("edge", "survey", "--state", state, "--points", table)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
