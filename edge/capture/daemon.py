@@ -93,6 +93,8 @@ class Capture:
     def _obey(self, request: Request, now_s: float) -> None:
         if request.enrol_s is not None:
             self._window.open(request.enrol_s, now_s)
+        for name in request.arm_again & self._links.keys():
+            self._links[name].arm_again()
         if request.hurried is not None:
             self._pinger.hurry(request.hurried, now_s)
         elif request.macs is None:

@@ -49,7 +49,7 @@ class Link:
         self.name, self.command = name, command
         self.parameters = ""
         """The extraction parameters wanted; a change is applied without a gap."""
-        self.served = 0
+        self.served = self._armings = 0
         self._channel, self._stall_s = channel, stall_s
         self._process: subprocess.Popen[bytes] | None = None
         self.problem: Problem | None = None
@@ -59,7 +59,7 @@ class Link:
         self._reset(0.0)
 
     def _reset(self, now_s: float) -> None:
-        self._parser, self._armed_with = PcapParser(), ""
+        self._parser, self._armed_with, self._request = PcapParser(), "", ""
         self._lines: deque[str] = deque(maxlen=8)
         self._line = b""
         self._answer_due_s: float | None = now_s + _ARMING_S
@@ -73,7 +73,14 @@ class Link:
         state: LinkState = "connecting" if self._heard_s is None else "streaming"
         if self.problem:
             state = "silent" if self.problem is _SILENT else "down"
-        return LinkStatus(state=state, problem=self.problem, datagrams=self.served, restarts=max(self._starts - 1, 0))
+        restarts = max(self._starts - 1, 0)
+        return LinkStatus(
+            state=state, problem=self.problem, datagrams=self.served, restarts=restarts, armings=self._armings
+        )
+
+    def arm_again(self) -> None:
+        """Send the radio its parameters once more."""
+        self._armed_with = ""
 
     def supervise(self, now_s: float) -> None:
         """Start, question or restart the stream, as is due."""
@@ -130,6 +137,7 @@ class Link:
         self._line = rest[:1000]
         for line in lines:
             if line == b"ok":
+                self._armings += self._request.startswith("arm")
                 self._answer_due_s, self._answered_s, self._ready_s = None, now_s, self._ready_s or now_s
             elif b"listening on" not in line and line.strip():
                 # The receiver's words reach logs and pages, so they must not hold control characters.
@@ -151,7 +159,7 @@ class Link:
             fcntl.fcntl(self.descriptors[0], fcntl.F_SETPIPE_SZ, _READ_BYTES)
 
     def _ask(self, request: str, now_s: float) -> None:
-        self._answer_due_s = now_s + _ANSWER_S
+        self._request, self._answer_due_s = request, now_s + _ANSWER_S
         if self._process and self._process.stdin:
             # A process that has just ended is noticed, with its last words, by `read`.
             with contextlib.suppress(BrokenPipeError):

@@ -182,6 +182,12 @@ class CaptureReader:
             if status:
                 peer.ask(Request(enrol_s=seconds))
 
+    def arm_again(self, receivers: Collection[str]) -> None:
+        """Have these radios armed once more, without a gap. A link's `armings` then rises."""
+        for peer, status in zip(self._peers, self.statuses().values(), strict=False):
+            if status:
+                peer.ask(Request(arm_again=frozenset(receivers)))
+
     def enrolment_left_s(self) -> float:
         """How long the window stays open, whichever reader opened it; 0 when it is closed."""
         now_s = time.monotonic()

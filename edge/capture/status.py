@@ -21,6 +21,8 @@ class LinkStatus(Message):
     datagrams: int = 0
     """Of the site's own transmitters, since the capture started."""
     restarts: int = 0
+    armings: int = 0
+    """How often the radio has confirmed new parameters."""
 
 
 class Transmitter(Message):
@@ -46,12 +48,19 @@ class CaptureStatus(Message):
 
 
 class Request(Message):
-    """From a reader: keep the enrolment window open this long (0 closes it), serve these transmitters, or ping
-    only the `hurried` at the full rate."""
+    """From a reader.
+
+    Attributes:
+        enrol_s: keep the enrolment window open this long; 0 closes it.
+        macs: serve these transmitters.
+        hurried: ping only these at the full rate.
+        arm_again: send these receivers their parameters once more.
+    """
 
     enrol_s: float | None = None
     macs: Annotated[frozenset[Mac], Field(max_length=1000)] | None = None
     hurried: Annotated[frozenset[Mac], Field(max_length=1000)] | None = None
+    arm_again: Annotated[frozenset[str], Field(max_length=1000)] = frozenset()
 
 
 def link_faults(links: Mapping[str, LinkStatus]) -> dict[str, Problem]:

@@ -1,5 +1,6 @@
 """A survey's captures, read into one fingerprint per point."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,9 +18,12 @@ from edge.fingerprint.pooling import WINDOW_FRAMES, pool_stay
 from edge.fingerprint.samples import Samples
 from edge.nexmon import read_frames
 from edge.nexmon.sampling import sample_frames
+from edge.nexmon.widths import WIDE_FRAMES_FIX
 from edge.progress import progress
 from edge.radio import Frames, format_mac
 from edge.site import Point, Survey
+
+log = logging.getLogger(__name__)
 
 EXTRACTORS: dict[str, type[Extractor]] = {"arrival": ArrivalExtractor, "amplitude": AmplitudeExtractor}
 
@@ -76,11 +80,13 @@ def read_points_as_heard(
     features = np.full((count, 1 + _WINDOWS, len(extractor.views), len(receivers), extractor.size), np.nan, np.float32)
     signatures = np.full((count, len(receivers), len(macs), SIGNATURE), np.nan, np.float32)
     frames, time_s = np.zeros((count, len(receivers)), np.int64), np.zeros(count)
+    heard_wide = False
     for row, point in enumerate(progress(survey.points, f"Reading {survey.folder.name}")):
         most_by_mac = dict.fromkeys(macs, _MOST_BEACONS) | {point.mac: MOST_FRAMES}
         for index in (index for index, receiver in enumerate(receivers) if receiver in point.captures):
             sent = sample_frames(point.captures[receivers[index]], survey.channel, most_by_mac)
             if own := sent.pop(point.mac):
+                heard_wide = heard_wide or bool(own.full_width.any())
                 frames[row, index], time_s[row] = len(own), time_s[row] or own.time_s[0]
                 for view, described in enumerate(extractor.describe(own, np.full(len(own), index)).swapaxes(0, 1)):
                     windows, stay = pool_stay(extractor, described)
@@ -88,6 +94,8 @@ def read_points_as_heard(
             if beacons := Frames.join(list(sent.values())):
                 signatures[row, index] = signatures_of(beacons, macs, survey.channel, extractor.cores[index])
     _check_heard(survey, [point for point, heard in zip(survey.points, features, strict=True) if np.isnan(heard).all()])
+    if not heard_wide:
+        log.warning("%s got only narrow frames, which give coarser positions. %s", survey.folder, WIDE_FRAMES_FIX)
     samples = Samples.of(
         features[:, 0],
         np.array([point.xy_m or (np.nan, np.nan) for point in survey.points]),

@@ -9,6 +9,11 @@ from edge.nexmon.packets import Packets
 from edge.radio.channel import BLOCK_TONES, Channel
 from edge.radio.tones import WIDTHS_MHZ, safe_tones
 
+WIDE_FRAMES_FIX = (
+    "Switch off 802.11ax (WiFi 6) on the access point, since its frames give no CSI, and check its width. "
+    "An idle device sends narrow frames: set `ping_rate_hz`."
+)
+
 # The span of a 64-tone block that a frame of any width occupies.
 _BLOCK_SPAN = slice(6, 59)
 # A block is empty when this far below the primary one. Real full-width frames fade by at most 15 dB.

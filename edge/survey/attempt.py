@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edge.nexmon import PCAP_HEADER, FrameAssembler, Packets, pcap_records
+from edge.nexmon.widths import WIDE_FRAMES_FIX
 from edge.radio import Channel
 from edge.site import PointRow
 
@@ -26,12 +27,19 @@ class Progress:
     """`frames` counts the device's frames by receiver, of which each should get `needed`.
 
     `state` is `recording`, and then one of: `done`; `missing`, which is whole but for the receivers in `short`;
-    `interrupted`, when the device fell silent on the way; `unheard`.
+    `interrupted`, when the device fell silent on the way; `unheard`. `wide` counts the full-width frames.
     """
 
     state: AttemptState
     frames: dict[str, int]
     needed: int
+    wide: int = 0
+
+    @property
+    def remark(self) -> str:
+        """What the installer should hear of a point that is saved, if anything."""
+        only_narrow = not self.wide and any(self.frames.values())
+        return f"Only narrow frames came, which give coarser positions. {WIDE_FRAMES_FIX}" if only_narrow else ""
 
     @property
     def short(self) -> list[str]:
@@ -72,6 +80,7 @@ class Attempt:
         self._unix_offset_s = unix_offset_s
         self._assemblers = {receiver: FrameAssembler(channel) for receiver in receivers}
         self._records: dict[str, list[bytes]] = {}
+        self._wide = 0
         self._anchor_datagrams = Counter[tuple[str, int]]()
         self.progress = Progress("recording", dict.fromkeys(self._assemblers, 0), needed)
 
@@ -92,7 +101,7 @@ class Attempt:
             state = "done"
         elif now_s - self._started_s >= _PATIENCE * _LEAST_S and max(frames.values()) >= _PATIENCE * needed:
             state = "missing"
-        self.progress = Progress(state, frames, needed)
+        self.progress = Progress(state, frames, needed, self._wide)
         return self.progress
 
     def captures(self) -> dict[str, bytes]:
@@ -111,4 +120,8 @@ class Attempt:
         )
         self._anchor_datagrams.update((receiver, mac) for mac in packets.sent_by(anchors).mac.tolist())
         own = packets.sent_by([self._mac])
-        return len(self._assemblers[receiver].push(own)) if own else 0
+        if not own:
+            return 0
+        frames = self._assemblers[receiver].push(own)
+        self._wide += int(frames.full_width.sum())
+        return len(frames)

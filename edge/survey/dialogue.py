@@ -91,7 +91,7 @@ def _record(surveyor: Surveyor, reader: CaptureReader, point: PointRow) -> None:
             surveyor.keep()
         if progress.state in ("done", "missing"):
             bell = "\a" if sys.stdout.isatty() else ""  # the installer is across the room
-            print(f"Saved {point.name}: {_counts(progress)} frames.{bell}")
+            print(f"Saved {point.name}: {_counts(progress)} frames.{bell} {progress.remark}".rstrip())
         return
 
 

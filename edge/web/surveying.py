@@ -205,7 +205,7 @@ def _survey(surveyor: Surveyor) -> dict[str, object]:
 
 
 def _told(point: PointRow, progress: Progress) -> dict[str, object]:
-    told = {"point": point.name, "state": progress.state, "words": progress.in_words()}
+    told = {"point": point.name, "state": progress.state, "words": progress.in_words(), "remark": progress.remark}
     return told | {"frames": list(progress.frames.items()), "needed": progress.needed}
 
 

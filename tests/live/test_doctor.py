@@ -16,9 +16,9 @@ from tests.commands import command_line
 from tests.standins.capture import CaptureProcess, write_capture_settings, write_site
 from tests.standins.room import LocatorProcess, Room
 from tests.standins.ssh import SshKeys, SshReceiver, wait_for
-from tests.standins.traffic import CHANNEL, frames_from, mixed, smooth_csi
+from tests.standins.traffic import CHANNEL, frames_from, mixed, of_widths, smooth_csi
 
-PHONE, NARROW, ASLEEP = 0x020000000001, 0x020000000002, 0x020000000003
+PHONE, NARROW, ASLEEP, ANCHOR = 0x020000000001, 0x020000000002, 0x020000000003, 0x0200000000A0
 
 
 def doctor(state, *options):
@@ -46,9 +46,11 @@ class Bench(contextlib.ExitStack):
             enrol(State(self._state), "ap", anchor, anchor=True)
         self._reader = self.enter_context(self.enter_context(CaptureProcess(self._state)).reader())
 
+    def checks(self, seconds=1.5):
+        return list(check_radios(self._reader, load_site(self._state), seconds))
+
     def findings(self):
-        checks = check_radios(self._reader, load_site(self._state), 1.5)
-        return {(each.part, each.name) for each in checks if each.result != "ok"}
+        return {(each.part, each.name) for each in self.checks() if each.result != "ok"}
 
 
 def test_each_broken_radio_is_named(tmp_path):
@@ -74,14 +76,40 @@ def test_what_only_the_frames_show_is_named(tmp_path):
     with Bench(tmp_path, {"sound": "router", "spiky": "router"}) as bench:
         bench.radios["sound"].play(mixed(frames_from(PHONE), frames_from(NARROW, csi=narrow, start_s=1.7e9 + 0.01)))
         bench.radios["spiky"].play(frames_from(NARROW, csi=narrow + 60_000 * (tones == 20)))
-        bench.start([PHONE, NARROW, ASLEEP], anchor=0x0200000000A0)
+        bench.start([PHONE, NARROW, ASLEEP], anchor=ANCHOR)
         assert bench.findings() == {
+            ("receiver sound", "rssi_stuck"),
             ("receiver spiky", "spikes"),
+            ("receiver spiky", "few_wide_frames"),
             ("anchor ap", "anchor_missing"),
             ("device device0", "losing_frames"),
             ("device device1", "narrow_frames"),
             ("device device2", "device_silent"),
         }
+
+
+def test_what_is_assumed_of_each_radio_is_checked_and_told(tmp_path):
+    def air(phone, rssi_dbm, turn_rad=0.0):
+        antennas = smooth_csi(4, seed=1) * np.exp(1j * turn_rad * np.array([[0], [1], [0], [0]]))
+        beacons = frames_from(ANCHOR, 10, rate_hz=10, csi=np.tile(antennas, (10, 1)), rssi_dbm=rssi_dbm)
+        return mixed(beacons, phone.stamped(phone.time_s + 0.01))
+
+    acknowledgements = of_widths(PHONE, np.arange(50) % 10 == 0, rssi_dbm=0)
+    every_other = acknowledgements.where(acknowledgements.sequence % 2 == 0)
+    with Bench(tmp_path, {"sound": "router", "odd": "router"}) as bench:
+        bench.radios["sound"].play(air(frames_from(PHONE, 50), -60))
+        bench.radios["odd"].play_anew_when_armed(lambda armings: air(every_other, 0, turn_rad=armings))
+        bench.start([PHONE], anchor=ANCHOR)
+        wait_for(lambda: all(radio.armed == (0xE29B, [PHONE, ANCHOR]) for radio in bench.radios.values()))
+        checks = bench.checks(3)
+    sound, odd = ([each for each in checks if each.part == f"receiver {name}"][1:] for name in ("sound", "odd"))
+    assert [each.result for each in sound] == ["ok"] * 4
+    for check, words in zip(sound, ("from -60 to -50 dBm", "100% of", "loses 0%", "as they were"), strict=True):
+        assert words in check.cause
+    assert [each.name for each in odd] == ["no_rssi", "few_wide_frames", "frames_lost", "phases_change"]
+    assert "802.11ax" in odd[1].fix
+    assert "loses 50%" in odd[2].cause and "just after the anchor's" in odd[2].fix
+    assert "57 degrees" in odd[3].cause
 
 
 def test_the_box_s_own_links(tmp_path, state, trained):

@@ -65,7 +65,7 @@ class Radio:
             self.hold_driver_by("brcmfmac_wcc")
         if not bare:
             shutil.copytree(FIRMWARE_SCRIPTS, self.script.parent)
-        self._playing = None
+        self._playing = self._packets_of = self._armings = None
         self._taps, self._lock = {}, threading.Lock()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._pump, daemon=True)
@@ -160,6 +160,15 @@ class Radio:
         self._playing = {"packets": packets, "offsets_s": offsets_s, "period_s": period_s, "row": 0}
         self._playing["start_s"] = time.monotonic()
 
+    def play_anew_when_armed(self, packets_of):
+        """Play `packets_of(armings)`, as a radio whose antennas' phases change each time that it is armed."""
+        self._packets_of = packets_of
+
+    def _follow_armings(self):
+        if self._packets_of and (armings := sum(" -s500 " in call for call in self.calls)) != self._armings:
+            self._armings = armings
+            self.play(self._packets_of(armings))
+
     def transmit(self, packets):
         """Put these `Packets` on the air now. Only an armed radio on their channel reports them."""
         if armed := self.armed:
@@ -179,6 +188,7 @@ class Radio:
     def _pump(self):
         while not self._closing.wait(0.005):
             self._open_taps()
+            self._follow_armings()
             if (playing := self._playing) and "start_s" in playing:
                 end = playing["offsets_s"].searchsorted(time.monotonic() - playing["start_s"])
                 if end > playing["row"]:

@@ -12,7 +12,7 @@ from edge.radio import Channel
 from edge.site import PointRow, load_site, load_survey, read_notes, write_notes
 from edge.survey import Attempt, enrol, latest_survey, open_survey, unenrol, write_grid
 from edge.survey.planning import Unfinished, unfinished_survey
-from tests.standins.traffic import CHANNEL, frames_from, mixed
+from tests.standins.traffic import CHANNEL, frames_from, mixed, of_widths
 
 PHONE, TAG, ANCHOR = 0x020000000001, 0x020000000002, 0x0200000000A0
 START_S = 1.7e9
@@ -60,6 +60,13 @@ def test_a_take_keeps_only_the_device_and_the_anchors_from_its_start_on(box):
     survey = load_survey(surveyor.folder, load_site(box.site_file))
     assert (survey.anchors, survey.date) == ({"ap": ANCHOR}, datetime.date.today())
     assert sorted(read_capture(survey.points[0].captures["ap2"]).mac) == [PHONE] * 40 + [ANCHOR] * 12
+
+
+def test_a_point_that_got_only_narrow_frames_says_so():
+    progress = new_attempt().hear(dict.fromkeys(["ap1", "ap2"], of_widths(PHONE, [False] * 10)), START_S + 1)
+    assert progress.state == "done"
+    assert "Only narrow frames" in progress.remark and "802.11ax" in progress.remark
+    assert not whole(PLAN[0]).progress.remark
 
 
 def test_a_receiver_that_hears_too_little_is_named():

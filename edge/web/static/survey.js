@@ -69,8 +69,8 @@ function showWalk({ kind, name, device, points, needed }, goal) {
   setText($("target"), goal ? `${goal.name ?? "Your place"} at ${place(goal.xy_m)}` : "No point is left");
   const idle = goal ? `Stand at the marked place, and hold ${device} as you usually do.` : "Tap any place on the map to add it.";
   const failed = outcome && outcome.state !== "done";
-  setText($("attempt-words"), recording ? "Recording: keep still." : failed ? outcome.words : `${outcome ? `Saved ${outcome.point}. ` : ""}${idle}`);
-  $("attempt-words").className = failed && !recording ? "warn" : "";
+  setText($("attempt-words"), recording ? "Recording: keep still." : failed ? outcome.words : `${outcome ? `Saved ${outcome.point}. ${outcome.remark ?? ""} ` : ""}${idle}`);
+  $("attempt-words").className = (failed || outcome?.remark) && !recording ? "warn" : "";
   setText($("record"), recording ? "Stop" : failed || goal?.state === "done" ? "Record again" : "Record");
   $("record").classList.toggle("primary", !recording);
   $("record").hidden = !goal;
