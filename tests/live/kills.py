@@ -71,10 +71,10 @@ def models(state_folder, bundle_file):
         kind = rng.choice(["install", "adapt"])
         if kind == "install":
             name = next(name for name in files if name != old.bundle.name)
-            died = killed(lambda: state.install(files[name]), rng.randrange(56))  # noqa: B023
+            died = killed(lambda: state.install(files[name]), rng.randrange(68))  # noqa: B023
         else:  # the one step of `edge adapt` that writes
             name, adapted = old.bundle.name, old.adapted([each + np.float32(1e-3) for each in old.parameters])
-            died = killed(lambda: state.save_adaptation(adapted), rng.randrange(44))  # noqa: B023
+            died = killed(lambda: state.save_adaptation(adapted), rng.randrange(56))  # noqa: B023
         now = state.model()  # which checks every checksum
         is_new = now.name != old.name
         assert is_new or died
@@ -99,7 +99,7 @@ def points(state_folder):
         point, before = rng.choice(plan), saved.setdefault(name, {})
         attempt = Attempt(point, site.channel, site.receivers, mac, (), needed=5, started_s=1.7e9, unix_offset_s=0)
         attempt.hear(dict.fromkeys(site.receivers, frames_from(mac, 5, rssi_dbm=level_dbm)), 1.7e9 + 2)
-        died = killed(lambda: surveyor.save(attempt), rng.randrange(130))  # noqa: B023
+        died = killed(lambda: surveyor.save(attempt), rng.randrange(200))  # noqa: B023
         now = {}
         for each in load_survey(surveyor.folder, site).points if surveyor.folder.exists() else ():
             levels = np.concatenate([read_capture(path).rssi_dbm for path in each.captures.values()])
