@@ -19,9 +19,10 @@ from edge.model.state import State
 from tests.stage import CHANGES, Stage
 from trainer.simulate import Simulation, Transmitter, flat, random_points, room, walking
 
-_RUN_S, _SETTLED_S = 60.0, 30.0
+_BEFORE_S, _RUN_S, _SETTLED_S = 10.0, 60.0, 30.0
 _ROOMS = ("room", "room", "room", "flat", "flat")
-_RUNS = 12  # in each room with no change, and as many with one
+_RUNS = 12  # in each room: as last surveyed, as adapted, and with a change
+_UNCHANGED, _ADAPTED = "none since the last round", "other furniture, and adapted to it"
 
 
 def runs(layout: str, seed: int, work: Path, *, anchored: bool) -> Iterator[tuple[str, list[float]]]:
@@ -30,20 +31,23 @@ def runs(layout: str, seed: int, work: Path, *, anchored: bool) -> Iterator[tupl
     site_folder = make_site(row, seed, work, None)
     measure(row, site_folder, work / "runs" / site_folder.name)
     state, rng = State(work / "runs" / site_folder.name / "state"), np.random.default_rng(seed)
-    site = state.site(model := state.model())
-    for number, change in enumerate([None] * _RUNS + [*CHANGES] * (_RUNS // len(CHANGES))):
+    adapted, installed = state.model(), state.base_model(state.active())
+    site = state.site(adapted)
+    for number, change in enumerate([_UNCHANGED] * _RUNS + [_ADAPTED] * _RUNS + [*CHANGES] * (_RUNS // len(CHANGES))):
+        model = installed if change == _UNCHANGED else adapted
         simulation = Simulation(room(seed) if layout == "room" else flat(seed), seed=seed)
         simulation.elapsed_s += 100 * number
         stage = Stage(model, site if anchored else site.model_copy(update={"anchors": {}}), simulation)
-        stage.play([], 3)
+        simulation.layout -= change == _UNCHANGED
+        stage.walk(_BEFORE_S, rate_hz=12)
         receiver, route = str(rng.choice(model.receivers)), np.roll(simulation.scene.route_m, number, axis=0)
-        if change:
+        if change in CHANGES:
             CHANGES[change](simulation, receiver)
         while number % 2 and (len(route) != 2 or np.linalg.norm(route[0] - route[1]) < 2):
             route = random_points(simulation.scene, 2, rng)  # every second run paces between two places
         outcome = stage.play([Transmitter(walking(np.tile(route, (20, 1))), rate_hz=12)], _RUN_S)
         named = [name for name in model.receivers if outcome.states(name)[-1] == "drifted"]
-        yield change or "none", [False in outcome.fits(), named == [receiver], outcome.share_badly_wrong(_SETTLED_S)]
+        yield change, [False in outcome.fits(), named == [receiver], outcome.share_badly_wrong(_SETTLED_S)]
 
 
 @threadpool_limits.wrap(1)

@@ -14,7 +14,7 @@ from edge.errors import UserError
 from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.extractor import Extractor
 from edge.fingerprint.samples import Samples
-from edge.fingerprint.survey import EXTRACTORS, Session, find_cores
+from edge.fingerprint.survey import Session, choose_extractor
 from edge.site import Site, list_rounds, load_site, load_survey
 from edge.site.limits import LEAST_POINTS
 from edge.site.points import check_places
@@ -39,9 +39,12 @@ class SiteData:
     """What a recipe learns from. The rounds are oldest first."""
 
     site: Site
-    cores: tuple[tuple[int, ...], ...]
     extractor: Extractor
     rounds: tuple[Round, ...]
+
+    @property
+    def cores(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(tuple(np.flatnonzero(own).tolist()) for own in self.extractor.cores)
 
     @property
     def samples(self) -> Samples:
@@ -100,10 +103,9 @@ def read_site(folder: Path | str, extractor: str, rounds: Sequence[str] = (), *,
         raise UserError(Path(folder) / "rounds", cause, "Survey more points; 30 or more give a useful model.")
     check_places(Path(folder) / "rounds", list(places_m))
     receivers = tuple(site.receivers)
-    cores = find_cores(list(surveys.values()), receivers)
-    features = EXTRACTORS[extractor](site.channel, cores)
+    features = choose_extractor(extractor, list(surveys.values()), site)
     read = []
     for name, survey in surveys.items():
         session, scan = read_session(survey, receivers, features), load_scan(survey.folder, site) if scans else None
         read.append(Round(**vars(session), name=name, scan=scan))
-    return SiteData(site, cores, features, tuple(read))
+    return SiteData(site, features, tuple(read))

@@ -13,10 +13,10 @@ import numpy as np
 from edge.arrays import Bools, Floats
 from edge.model.model import Model
 
-MOST_PATCHES, LEAST_PATCHES = 16, 4
+MOST_PATCHES, LEAST_PATCHES = 24, 4
 _MOST_DEFICIT_NATS = 4.0  # one wild sample must not outweigh many
 _SHARED_ERROR_PATCHES = 12  # a map's own errors reach far, so more patches than this tell little more
-_REVISIT_RATE = 0.5
+_REVISIT_RATE = 0.3
 _RECOVERED = 0.5  # of the limit
 _NEAR_THE_WORST = 0.75  # one bad receiver also lowers the agreement of those that it contradicts
 _WITNESSES = 3

@@ -110,10 +110,12 @@ class CalibrationKeeper:
 
     def _check_phases(self, now_s: float, latest_misfit: Floats) -> None:
         """Find new phases for the receivers that may need them, and doubt those that contradict the others."""
-        model, places, aligned = self._model, self._places, self._in(PhaseState.ALIGNED)
-        vouched_for, awaiting = aligned & self.anchors.in_range(now_s), self._in(PhaseState.AWAITING_ANCHOR)
-        odd = np.where(places < LEAST_PLACES, ~aligned * latest_misfit, self._misfit) > _SUSPICIOUS_MISFIT
-        suspect = model.has_phases & (places > 0) & ((odd & ~vouched_for) | ~(aligned | awaiting))
+        model, places, awaiting = self._model, self._places, self._in(PhaseState.AWAITING_ANCHOR)
+        odd = np.where(places < LEAST_PLACES, latest_misfit, self._misfit) > _SUSPICIOUS_MISFIT
+        # With no sign of a restart, only drift is a reason to look, and only where no anchor vouches for the phases.
+        unexplained = self.drift.drifted & ~self.anchors.in_range(now_s)
+        suspect = np.select([self._in(PhaseState.ALIGNED), awaiting], [unexplained, odd], True)
+        suspect &= model.has_phases & (places > 0)
         for receiver in np.flatnonzero(awaiting & ~suspect & ((places >= _SAMPLES) | ~model.has_phases)).tolist():
             self.calibrations[receiver] = advance(self.calibrations[receiver], Check(agrees=True, enough=True))
         if not (suspects := self._whose_turn(suspect)):

@@ -36,9 +36,9 @@ def fit_phases(
         best = best if calibrations[receiver] is own else found
         return calibrations[receiver] is not own
 
-    # Moved furniture can pass for a restart, so the phases from before it get their chance.
+    # Moved furniture or a blocked path can pass for a restart, so the phases from before it get their chance.
     for receiver in receivers:
-        if calibrations[receiver].state is PhaseState.PROVISIONAL and calibrations[receiver].source == "anchor":
+        if calibrations[receiver].state is PhaseState.PROVISIONAL:
             offer(receiver, calibrations[receiver].confirmed_rad, 0)
     if cells is None and len(features) < LEAST_PLACES:
         return calibrations

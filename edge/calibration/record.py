@@ -100,7 +100,7 @@ def gain_needed(calibration: Calibration, phases_rad: Floats) -> float:
     """What a `Fit` of these phases must gain. It is infinite where no gain would do."""
     if calibration.state is PhaseState.PROVISIONAL:
         return _GAIN_TO_REFINE
-    return _GAIN_TO_BELIEVE if _is_restart(phases_rad - calibration.phases_rad) else np.inf
+    return _GAIN_TO_BELIEVE if is_restart(phases_rad - calibration.phases_rad) else np.inf
 
 
 def _after_beacons(calibration: Calibration, beacons: Beacons) -> Calibration:
@@ -121,7 +121,7 @@ def _after_beacons(calibration: Calibration, beacons: Beacons) -> Calibration:
         return replace(calibration, reference=renewed)
     if state is not PhaseState.AWAITING_ANCHOR:
         return _aligned(calibration, turned_rad, "anchor") if left < SAME_ROOM else calibration
-    if distance < SAME_ROOM or not _is_restart(change.phases_rad):
+    if distance < SAME_ROOM or not is_restart(change.phases_rad):
         return _aligned(calibration, phases_rad, calibration.source)
     if left < _LEFT_WITH_FURNITURE * distance:
         return replace(calibration, state=PhaseState.PROVISIONAL, phases_rad=turned_rad, source="anchor")
@@ -132,7 +132,7 @@ def _aligned(calibration: Calibration, phases_rad: Floats, source: Source) -> Ca
     return Calibration(PhaseState.ALIGNED, phases_rad, phases_rad, source, calibration.reference)
 
 
-def _is_restart(turn_rad: Floats) -> bool:
+def is_restart(turn_rad: Floats) -> bool:
     return bool((np.cos(turn_rad) < np.cos(_LEAST_RESTART_RAD)).any())
 
 

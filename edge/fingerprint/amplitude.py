@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.arrays import Bools, Floats, Ints
-from edge.fingerprint.extractor import ANTENNAS, Extractor
+from edge.fingerprint.extractor import ANTENNAS, Extractor, FeatureSettings
 from edge.radio import Channel, Frames
 
 SCREENED_SHARE = 0.1
@@ -42,8 +42,8 @@ def screen(amplitude: Floats) -> Bools:
 class AmplitudeExtractor(Extractor):
     """One amplitude per tone [sqrt(mW)]: the root mean square over a receiver's antennas, of full-width frames."""
 
-    def __init__(self, channel: Channel, cores: Sequence[Sequence[int]]) -> None:
-        super().__init__(channel, cores)
+    def __init__(self, channel: Channel, cores: Sequence[Sequence[int]], settings: FeatureSettings) -> None:
+        super().__init__(channel, cores, settings)
         self.views, self.size = (f"{channel.width_mhz} MHz",), channel.tone_count
 
     def describe(self, frames: Frames, receiver: Ints, usable: Bools | None = None) -> Floats:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.arrays import Bools, Complexes, Floats, Ints, batches
-from edge.fingerprint.extractor import ANTENNAS, Extractor, middle_mean
+from edge.fingerprint.extractor import ANTENNAS, Extractor, FeatureSettings, middle_mean
 from edge.fingerprint.products import PRODUCTS, rotate, total_power
+from edge.fingerprint.rotation import unrotation
 from edge.radio import Channel, Frames, safe_tones
 from edge.radio.channel import BLOCK_TONES
 
@@ -22,27 +23,28 @@ DIRECTIONS = WINDOWS * PRODUCTS
 LEVELS = SHARES + 1
 FIRST_ARRIVAL = slice(0, PRODUCTS)
 
+_COPY_SHARE = 0.1  # of the peak power: echoes that late are weaker, and a phone's second antenna is seldom so
 _EDGE_SHARE = 0.1  # of the peak power: lower finds the window's side lobes, higher lets more echoes in
 _FINE = 8  # steps in a half tap, to which the edge is found
-_LEAD_S = 200e-9  # how long before the strongest path the first is looked for
 _MARGIN = 6  # half taps on either side that the interpolation needs
 _BATCH = 48  # frames whose work arrays stay in the processor's cache
-# Adds up each window's samples, and their real and imaginary parts, which packs them: see `products.pack`.
-_WINDOW_SUMS = np.eye(SHARES, dtype=np.float32).repeat(2 * np.diff(WINDOW_EDGES), axis=0)
 
 
 class _Profiler:
     """Finds the first arrival in frames of one width, and reads the delay profile from there on."""
 
-    def __init__(self, width_mhz: int) -> None:
+    def __init__(self, width_mhz: int, look_back_s: float, edges: Sequence[int], copy_delay_s: float = 0.0) -> None:
         safe = safe_tones(width_mhz)
         tones, self._half_taps = np.arange(len(safe)) - len(safe) // 2, 2 * len(safe)
         window = np.sqrt(0.54 + 0.46 * np.cos(np.pi * tones / tones[safe].max())) * safe
         self._window = window.repeat(2).astype(np.float32)
-        lead = max(8, round(2 * _LEAD_S * width_mhz * 1e6))
+        lead = round(2 * look_back_s * width_mhz * 1e6)
+        # Adds up each window's samples, and their real and imaginary parts, which packs them: see `products.pack`.
+        self._window_sums = np.eye(SHARES, dtype=np.float32).repeat(2 * np.diff(edges), axis=0)
+        self._copy_half_taps = round(2 * copy_delay_s * width_mhz * 1e6)
         around_peak, around_edge = (
             np.arange(-lead - _MARGIN, _MARGIN + 1),
-            np.arange(-_MARGIN, WINDOW_EDGES[-1] + _MARGIN),
+            np.arange(-_MARGIN, edges[-1] + _MARGIN),
         )
         # By half tap: where to look for the edge of a peak there, and what to read for an edge `lead` before there.
         self._around_peak = (np.arange(self._half_taps)[:, None] + around_peak) % self._half_taps
@@ -55,7 +57,7 @@ class _Profiler:
             return np.exp(2j * np.pi * np.outer(np.flatnonzero(safe), half_taps) / self._half_taps)
 
         # So is the profile. These weights read it from each step within a half tap on, to about 1e-5 of its peak.
-        wanted = [waves(np.arange(WINDOW_EDGES[-1]) + step / _FINE) for step in range(_FINE)]
+        wanted = [waves(np.arange(edges[-1]) + step / _FINE) for step in range(_FINE)]
         self._from_step = (np.linalg.pinv(waves(around_edge), 1e-5) @ wanted).astype(np.complex64)
 
     def __call__(self, csi: Complexes) -> Floats:
@@ -68,16 +70,31 @@ class _Profiler:
         np.fft.ifft(delayed, out=delayed)  # type: ignore[arg-type]
         squares = np.einsum("nat,nat->nt", parts, parts)
         power = squares[:, ::2] + squares[:, 1::2]
+        has_copy = self._add_copies(power) if self._copy_half_taps else np.zeros(0)
         peak = power.argmax(axis=1)
         fine = power.take(self._around_peak.take(peak, 0) + starts[:count]).dot(self._refine)
         whole, step = np.divmod((fine > _EDGE_SHARE * fine.max(axis=1, keepdims=True)).argmax(axis=1), _FINE)
-        near_edge = self._around_edge.take(peak + whole, 0, mode="wrap") + starts.reshape(count, ANTENNAS, 1)
-        profile = delayed.take(near_edge) @ self._from_step.take(step, 0)
-        pairs = (profile[:, :, None] * profile[:, None].conj()).view(np.float32).reshape(-1, 2 * WINDOW_EDGES[-1])
-        windows = pairs.dot(_WINDOW_SUMS).reshape(count, PRODUCTS, SHARES).swapaxes(1, 2)
+
+        def windows_from(edge: Ints) -> Floats:
+            near_edge = self._around_edge.take(edge, 0, mode="wrap") + starts.reshape(count, ANTENNAS, 1)
+            profile = delayed.take(near_edge) @ self._from_step.take(step, 0)
+            pairs = (profile[:, :, None] * profile[:, None].conj()).view(np.float32).reshape(-1, len(self._window_sums))
+            sums: Floats = pairs.dot(self._window_sums).reshape(count, PRODUCTS, SHARES).swapaxes(1, 2)
+            return sums
+
+        windows = windows_from(peak + whole)
+        if np.count_nonzero(has_copy):
+            windows += windows_from(peak + whole + self._copy_half_taps) * has_copy[:, None, None]
         strength = total_power(windows) + 1e-35
         directions = (windows[:, :WINDOWS] / strength[:, :WINDOWS, None]).reshape(count, DIRECTIONS)
         return np.concatenate([directions, 10 * np.log10(strength / strength.sum(axis=1, keepdims=True) + 1e-20)], 1)
+
+    def _add_copies(self, power: Floats) -> Bools:
+        """Which frames were sent twice, from two antennas. Their later copy's power (n, half taps) joins the earlier."""
+        later = np.roll(power, -self._copy_half_taps, axis=1)
+        has_copy: Bools = np.minimum(power, later).max(axis=1) > _COPY_SHARE * power.max(axis=1)
+        power += later * has_copy[:, None]
+        return has_copy
 
 
 class ArrivalExtractor(Extractor):
@@ -85,12 +102,15 @@ class ArrivalExtractor(Extractor):
 
     size = DIRECTIONS + LEVELS
 
-    def __init__(self, channel: Channel, cores: Sequence[Sequence[int]]) -> None:
-        super().__init__(channel, cores)
+    def __init__(self, channel: Channel, cores: Sequence[Sequence[int]], settings: FeatureSettings) -> None:
+        super().__init__(channel, cores, settings)
         widths_mhz = sorted({channel.width_mhz, 20}, reverse=True)
         self.views = tuple(f"{width} MHz" for width in widths_mhz)
-        self._profilers = [_Profiler(width) for width in widths_mhz]
-        self._lacks_antennas = not self.cores.all()
+        self._profilers = [_Profiler(width, settings.look_back_s, WINDOW_EDGES) for width in widths_mhz[:-1]]
+        self._profilers.append(_Profiler(20, settings.look_back_s, settings.narrow_edges, settings.copy_delay_s))
+        # (receivers, 4, tones): leaves out the cores that have no antenna, and undoes the tone rotation.
+        unrotate = np.array([unrotation(channel.width_mhz, turns) for turns in settings.tone_turns or [0] * len(cores)])
+        self._factors = (self.cores[..., None] * unrotate[:, None]).astype(np.complex64)
 
     def describe(self, frames: Frames, receiver: Ints, usable: Bools | None = None) -> Floats:
         frames, expected = frames.with_cores(ANTENNAS), self.cores.take(receiver, 0)
@@ -102,9 +122,7 @@ class ArrivalExtractor(Extractor):
         narrow = heard if usable is None else heard ^ wide
         for view, (profiler, chosen) in enumerate(zip(self._profilers, (wide, narrow), strict=False)):
             for rows in batches(chosen, _BATCH):
-                csi, level_dbm = frames.csi[rows], frames.rssi_dbm[rows]
-                if self._lacks_antennas:
-                    csi = csi * expected[rows, :, None]
+                csi, level_dbm = frames.csi[rows] * self._factors.take(receiver[rows], 0), frames.rssi_dbm[rows]
                 if view:
                     csi, share_db = primary_block(csi, self.channel)
                     level_dbm = level_dbm + share_db * frames.full_width[rows]

@@ -3,13 +3,40 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from edge.arrays import Bools, Floats, Ints
 from edge.radio import Channel, Frames
+from edge.settings import Settings
 
 ANTENNAS = 4
+
+
+class FeatureSettings(Settings):
+    """What a model's features depend on, besides its channel and its receivers' cores.
+
+    Attributes:
+        tone_turns: by receiver, the quarter turns that 802.11 gave part of a wide frame's tones. Empty for none.
+        look_back_s: how long before the strongest path the first is looked for.
+        copy_delay_s: a phone with two antennas sends each frame twice, this far apart. In a wide frame the weaker copy
+            lies beyond the look-back or the windows. At 20 MHz the two overlap, so they are added up.
+        narrow_edges: of the windows of a 20 MHz frame's delay profile, in half taps of 25 ns. They end before a copy.
+    """
+
+    tone_turns: tuple[Annotated[int, Field(ge=0, le=3)], ...] = ()
+    look_back_s: Annotated[float, Field(ge=25e-9, le=1e-6)] = 125e-9
+    copy_delay_s: Annotated[float, Field(ge=0, le=1e-6)] = 200e-9
+    narrow_edges: Annotated[tuple[Annotated[int, Field(ge=0, le=48)], ...], Field(min_length=6, max_length=6)] = (
+        0,
+        1,
+        2,
+        4,
+        5,
+        6,
+    )
 
 
 class Extractor(ABC):
@@ -25,8 +52,8 @@ class Extractor(ABC):
     views: tuple[str, ...]
     size: int
 
-    def __init__(self, channel: Channel, cores: Sequence[Sequence[int]]) -> None:
-        self.channel = channel
+    def __init__(self, channel: Channel, cores: Sequence[Sequence[int]], settings: FeatureSettings) -> None:
+        self.channel, self.settings = channel, settings
         self.cores: Bools = np.array([[core in used for core in range(ANTENNAS)] for used in cores])
 
     @abstractmethod

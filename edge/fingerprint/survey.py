@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -13,15 +14,16 @@ from edge.errors import UserError
 from edge.fingerprint.amplitude import AmplitudeExtractor
 from edge.fingerprint.anchor import SIGNATURE, Anchors, signatures_of
 from edge.fingerprint.arrival import ArrivalExtractor
-from edge.fingerprint.extractor import ANTENNAS, Extractor
+from edge.fingerprint.extractor import ANTENNAS, Extractor, FeatureSettings
 from edge.fingerprint.pooling import WINDOW_FRAMES, pool_stay
+from edge.fingerprint.rotation import compactness
 from edge.fingerprint.samples import Samples
 from edge.nexmon import read_frames
 from edge.nexmon.sampling import sample_frames
 from edge.nexmon.widths import WIDE_FRAMES_FIX
 from edge.progress import progress
 from edge.radio import Frames, format_mac
-from edge.site import Point, Survey
+from edge.site import Point, Site, Survey
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ MOST_FRAMES = 256
 _MOST_BEACONS = 32
 _WINDOWS = 2  # kept of each point: its windows share nearly all of their error
 _MARK_ERROR_M = 0.03  # of a hand above a taped mark
-_POINTS_TO_FIND_CORES = 12
+_POINTS_TO_MEASURE, _FRAMES_TO_MEASURE = 12, 8  # of a receiver, to find its cores and its tone rotation
 
 
 @dataclass(frozen=True)
@@ -110,21 +112,23 @@ def read_points_as_heard(
     return samples, short, signatures
 
 
-def find_cores(surveys: Sequence[Survey], receivers: Sequence[str]) -> tuple[tuple[int, ...], ...]:
-    """For each receiver, the cores that most of its frames have: a router may have fewer antennas than cores."""
+def choose_extractor(name: str, surveys: Sequence[Survey], site: Site) -> Extractor:
+    """One that suits what the receivers' own frames show: a router may have fewer antennas than cores."""
     points = [(survey, point) for survey in surveys for point in survey.points]
-    order = np.random.default_rng(0).permutation(len(points))
-    found = []
-    for receiver in receivers:
-        shares = []
-        for survey, point in (points[index] for index in order if receiver in points[index][1].captures):
-            if frames := next(read_frames(point.captures[receiver], survey.channel, [point.mac]), None):
-                shares.append(frames.with_cores(ANTENNAS).cores.mean(axis=0))
-            if len(shares) == _POINTS_TO_FIND_CORES:
-                break
-        share = np.sum(shares, axis=0) if shares else np.zeros(ANTENNAS)
-        found.append(tuple(np.flatnonzero(share > share.max() / 2).tolist()) or (0,))
-    return tuple(found)
+    points = [points[index] for index in np.random.default_rng(0).permutation(len(points))]
+    cores, turns = [], []
+    for receiver in site.receivers:
+        firsts = (
+            next(read_frames(point.captures[receiver], survey.channel, [point.mac]), None)
+            for survey, point in points
+            if receiver in point.captures and survey.channel == site.channel
+        )
+        heard = [each.with_cores(ANTENNAS) for each in islice(filter(None, firsts), _POINTS_TO_MEASURE)]
+        share = sum((each.cores.mean(axis=0) for each in heard), np.zeros(ANTENNAS))
+        cores.append(tuple(np.flatnonzero(share > share.max() / 2).tolist()) or (0,))
+        wide = [each[each.full_width][:_FRAMES_TO_MEASURE] for each in heard if site.channel.width_mhz > 20]
+        turns.append(int(sum((compactness(each, site.channel.width_mhz) for each in wide), np.zeros(4)).argmax()))
+    return EXTRACTORS[name](site.channel, cores, FeatureSettings(tone_turns=tuple(turns)))
 
 
 def _check_heard(survey: Survey, unheard: list[Point]) -> None:

@@ -13,6 +13,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from edge.arrays import Array
 from edge.errors import UserError
+from edge.fingerprint.arrival import WINDOW_EDGES
+from edge.fingerprint.extractor import Extractor, FeatureSettings
+from edge.fingerprint.survey import EXTRACTORS
 from edge.model.arrays import ModelArrays
 from edge.settings import Settings
 from edge.site import PointRow, Site
@@ -60,6 +63,7 @@ class Spec(Settings):
     site: Site
     recipe: str
     extractor: Literal["arrival", "amplitude"]
+    features: FeatureSettings
     network: str
     cores: tuple[tuple[Core, ...], ...]
     anchors: tuple[Address, ...] = ()
@@ -73,6 +77,9 @@ class Spec(Settings):
     suggested_m: tuple[Place, ...] = ()
     offset_points_m: tuple[Annotated[tuple[Place, ...], Field(min_length=1)], ...] = ()
 
+    def new_extractor(self) -> Extractor:
+        return EXTRACTORS[self.extractor](self.site.channel, self.cores, self.features)
+
     @property
     def suggested_points(self) -> list[PointRow]:
         return [PointRow(f"s{number:02}", xy_m) for number, xy_m in enumerate(self.suggested_m, 1)]
@@ -80,18 +87,22 @@ class Spec(Settings):
     @model_validator(mode="after")
     def _one_per_receiver(self) -> Self:
         lengths = {len(each) for view in self.views for each in (self.cores, view.usable, view.usual_agreement)}
-        if lengths != {len(self.site.receivers)}:
+        if lengths | {len(self.features.tone_turns or self.cores)} != {len(self.site.receivers)}:
             raise ValueError("cores and views must list every receiver")
         return self
 
 
 def stored_spec(table: dict[str, Any], stored_format: int) -> Spec:
     """The spec in a model or a bundle of any format so far."""
-    for view in table["views"] if stored_format == 1 else ():
+    if stored_format > 1:
+        return Spec.model_validate(table)
+    for view in table["views"]:
         # Its agreement was never measured, so it gets figures that few sites fall short of.
-        view["drift_limit"] = 2.5 if view.pop("usual_misfit") else None
+        view["drift_limit"] = 3.0 if view.pop("usual_misfit") else None
         view["usual_agreement"] = [1.0 if len(cores) > 1 else 0.2 for cores in table["cores"]]
-    return Spec.model_validate(table)
+    return Spec.model_validate(
+        table | {"features": {"look_back_s": 200e-9, "copy_delay_s": 0, "narrow_edges": WINDOW_EDGES}}
+    )
 
 
 class _Manifest(Settings):

@@ -8,7 +8,6 @@ from edge.arrays import Array
 from edge.errors import UserError
 from edge.fingerprint.anchor import SIGNATURE
 from edge.fingerprint.products import PRODUCTS
-from edge.fingerprint.survey import EXTRACTORS
 from edge.model.bundle import Bundle, damaged, read_bundle
 from edge.model.model import Model
 from edge.model.runtime import RuntimeName
@@ -43,7 +42,7 @@ def load_bundle(path: Path, runtime: RuntimeName, *, trial: bool = False) -> Mod
 def _check_shapes(bundle: Bundle) -> None:
     """Of the arrays that are used outside the graphs, which check their own inputs."""
     spec, arrays = bundle.spec, bundle.arrays
-    extractor = EXTRACTORS[spec.extractor](spec.site.channel, spec.cores)
+    extractor = spec.new_extractor()
     receivers, cells, bank = len(spec.cores), len(arrays.cells_m), max(len(spec.offset_points_m), 1)
     if len(spec.views) != len(extractor.views):
         raise ValueError("its views are not those of its features")

@@ -9,7 +9,6 @@ import numpy as np
 from edge.arrays import Array, Bools, Floats, Ints, batches
 from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.extractor import ANTENNAS
-from edge.fingerprint.survey import EXTRACTORS
 from edge.model.bundle import STEP_POINTS, Bundle
 from edge.model.floor import Estimates, Floor
 from edge.model.runtime import RuntimeName, open_runtime
@@ -56,7 +55,7 @@ class Model:
     def __init__(self, bundle: Bundle, runtime: RuntimeName = "onnx") -> None:
         self.bundle, self.spec, self.name = bundle, bundle.spec, bundle.name
         self.receivers = tuple(self.spec.site.receivers)
-        self.extractor = EXTRACTORS[self.spec.extractor](self.spec.site.channel, self.spec.cores)
+        self.extractor = self.spec.new_extractor()
         self.usable: Bools = np.array([view.usable for view in self.spec.views])
         self.floor = self._floor(self.spec.site.outline_m)
         self.surveyed_anchors = Anchors(self.spec.anchors, bundle.arrays.anchor_signatures)

@@ -17,6 +17,8 @@ from trainer.meta import Learner, Task
 # Where meta-learning starts, and stays if a site has few points. Rows are the fields of the map head: shares, power,
 # its log-variance, doubt. Columns are the constant, the smooth shapes, and the shadows.
 _USUAL_WEIGHTS = (0.9, 0.18, 0.4, 0.15, 0.15, 0.4, 0.4, 1.0)
+# At 20 MHz the shares show little but the shape of the phone's own pulse.
+_USUAL_NARROW_WEIGHTS = (0.9, 0.18, *[0.02] * 5, 1.0)
 _USUAL_FIELDS = (
     (0.0, 0.0, 0.0, 0.0, 0.0),
     (0.0, 0.0, -0.7, -0.1, 0.1),
@@ -32,9 +34,12 @@ _USUAL_OFFSET = 0.05
 class MapLearner(Learner):
     """Everything is shared by the receivers, which leaves some sixty numbers to learn besides the generator."""
 
-    def __init__(self, tasks: Tasks, receivers: int, generator: OffsetGenerator | None, inner_steps: int) -> None:
+    def __init__(
+        self, tasks: Tasks, receivers: int, generator: OffsetGenerator | None, inner_steps: int, *, narrow: bool
+    ) -> None:
         super().__init__(NETWORKS["map_head"], generator, inner_steps, FULL_SUPPORT)
         self._tasks, self._receivers = tasks, receivers
+        self._usual_weights = _USUAL_NARROW_WEIGHTS if narrow else _USUAL_WEIGHTS
         self.weight_shift = nn.Parameter(torch.zeros(len(_USUAL_WEIGHTS)))
         self.field_shift = nn.Parameter(torch.zeros(len(FIELD_SIZES), 2 + SHADOWS))
         self.step_shift = nn.Parameter(torch.zeros(len(FIELD_SIZES), 3))
@@ -44,7 +49,7 @@ class MapLearner(Learner):
         learned = torch.ones_like(self.field_shift)
         learned[:, 1], learned[:2, 0] = 0, 0
         fields = self.field_shift.new_tensor(_USUAL_FIELDS) + learned * self.field_shift
-        weights = self.weight_shift.new_tensor(_USUAL_WEIGHTS).log() + self.weight_shift
+        weights = self.weight_shift.new_tensor(self._usual_weights).log() + self.weight_shift
         return torch.cat([weights, self._for_all(fields, (1, SHAPES, *[1] * SHADOWS))])
 
     def step_size(self) -> Tensor:

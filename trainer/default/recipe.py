@@ -61,6 +61,7 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         extractor="arrival",
         network="map_head",
         cores=data.cores,
+        features=data.extractor.settings,
         anchors=data.rounds[-1].anchors.macs,
         views=tuple(untried),
         cell_m=cells.size_m,
@@ -78,7 +79,7 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         samples = replace(samples, features=np.where(usable[view, :, None], samples.features, np.nan))
         tasks = Tasks(samples, radios, cells, basis, seen, settings.seed)
         generators.append(new_generator(settings, parameter_count, descriptor_size))
-        learner = MapLearner(tasks, len(radios), generators[-1], settings.inner_steps)
+        learner = MapLearner(tasks, len(radios), generators[-1], settings.inner_steps, narrow=view == len(usable) - 1)
         share = usable[view].any() * (_LATER_VIEW_SHARE if usable[:view].any() else 1)
         meta = settings.meta.model_copy(update={"iterations": round(settings.meta.iterations * share)})
         losses.append(meta_train(learner, meta, settings.seed, f"Meta-learning for {label} frames"))

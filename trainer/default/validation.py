@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from edge.arrays import Floats, distances_m
+from edge.arrays import Floats
 from edge.calibration.adaptation import adapt_model
 from edge.calibration.drift import LEAST_PATCHES, MOST_PATCHES, agreement, deficit, drift_statistic
 from edge.errors import UserError
@@ -19,8 +19,8 @@ from trainer.default.learner import MapLearner
 from trainer.default.tasks import FULL_SUPPORT, Fold, Tasks
 
 # Where few points were held out, these usual values weigh as much as so many of them.
-_USUAL_RADIUS_SCALE, _USUAL_DRIFT_LIMIT, _PRIOR_POINTS = 0.9, 2.5, 60
-_DRIFT_QUANTILE = 0.99
+_USUAL_RADIUS_SCALE, _USUAL_DRIFT_LIMIT, _PRIOR_POINTS = 0.9, 3.0, 60
+_WALKS, _DRIFT_QUANTILE = 3000, 0.999  # the statistic is looked at some seventy times a minute
 _AGREEMENT_VALUES = 2e9  # receivers² x cells x samples, which bounds the time on a large site
 
 
@@ -47,7 +47,7 @@ def validate(learner: MapLearner, tasks: Tasks, session: Session, spec: Spec, se
     errors_m, agreement_nats = np.hstack(errors), np.vstack(agreements)
     trust = len(errors_m) / (len(errors_m) + _PRIOR_POINTS)
     usual_nats = np.ma.masked_invalid(agreement_nats).mean(axis=0).filled(0)
-    limit = _chance_drift(deficit(usual_nats, agreement_nats), np.vstack(places))
+    limit = _chance_drift(deficit(usual_nats, agreement_nats), np.vstack(places), rng)
     view = ViewSpec(
         usable=spec.views[0].usable,
         radius_scale=round(np.quantile(np.hstack(ratios), COVERAGE) ** trust * _USUAL_RADIUS_SCALE ** (1 - trust), 3),
@@ -67,19 +67,14 @@ def _fold_model(learner: MapLearner, fold: Fold, offset: Floats, spec: Spec) -> 
     )
 
 
-def _chance_drift(deficits: Floats, xy_m: Floats) -> float:
-    """The statistic's quantile, over every receiver and every neighbourhood that somebody might keep to."""
-    patches_m, patch = np.unique(np.floor(xy_m), axis=0, return_inverse=True)
-    by_patch = np.ma.vstack(
-        [np.ma.masked_invalid(deficits[patch == each]).mean(axis=0) for each in range(len(patches_m))]
-    )
+def _chance_drift(deficits: Floats, xy_m: Floats, rng: np.random.Generator) -> float:
+    """The statistic's quantile over made-up walks: each meets one sample in each of some neighbouring patches."""
     found = [0.0]
-    for nearest in distances_m(patches_m, patches_m).argsort(axis=1):
-        for own in by_patch[nearest].T:
-            heard = own.compressed()
-            found += [
-                drift_statistic(heard[:count])
-                for count in (LEAST_PATCHES, MOST_PATCHES // 2, MOST_PATCHES)
-                if len(heard)
-            ]
+    for own in deficits.T:
+        heard = np.flatnonzero(np.isfinite(own))
+        for centre_m in rng.choice(xy_m[heard], _WALKS // len(deficits.T)) if len(heard) else ():
+            shuffled = rng.permutation(heard)
+            met = shuffled[np.unique(np.floor(xy_m[shuffled]) @ [1, 1j], return_index=True)[1]]
+            nearest = met[np.linalg.norm(xy_m[met] - centre_m, axis=1).argsort()]
+            found.append(drift_statistic(own[nearest[: rng.integers(LEAST_PATCHES, MOST_PATCHES + 1)]]))
     return float(np.quantile(found, _DRIFT_QUANTILE))

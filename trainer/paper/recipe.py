@@ -50,6 +50,7 @@ def as_model(data: SiteData, learner: CoordinateLearner) -> TrainedModel:
         extractor="amplitude",
         network="coordinates",
         cores=data.cores,
+        features=data.extractor.settings,
         anchors=data.rounds[-1].anchors.macs,
         views=(
             ViewSpec(
