@@ -18,6 +18,7 @@ _RING_M = 5.0
 _RING_CELLS = 220
 _OUTSIDE_PRIOR = 0.25  # more than is true: the map is only extrapolated there, which makes it fit worse
 _LEAST_PRIOR = 0.02
+_LONGEST_GAP = 4.0  # in spacings of the points
 _REACH = 0.4  # of the points' spacing: how far beyond the outermost ones devices are still expected
 
 
@@ -44,12 +45,13 @@ def spacing_m(places_m: Floats) -> float:
 def floor_cells(site: Site, places_m: Floats) -> Cells:
     """Cells near the surveyed places (n, 2) and within the outline. Devices are expected where people surveyed."""
     spacing = spacing_m(places_m)
-    # Growing and shrinking closes the gaps between the points, and leaves the inner corner of an L open.
-    gap_m = max(2.5 * spacing, 1.0)
-    points = shapely.MultiPoint(places_m)
-    surveyed = points.buffer(gap_m, quad_segs=4).buffer(0.3 * spacing - gap_m, quad_segs=4) & points.convex_hull.buffer(
-        0.01
+    # The triangles between neighbouring points leave no gap, and leave the inner corner of an L open.
+    points, longest_m = shapely.MultiPoint(places_m), max(_LONGEST_GAP * spacing, 2.0)
+    edges, triangles = (
+        shapely.get_parts(shapely.delaunay_triangles(points, only_edges=only)) for only in (True, False)
     )
+    parts = points, *edges[shapely.length(edges) <= longest_m], *triangles[shapely.length(triangles) <= 2 * longest_m]
+    surveyed = shapely.union_all(parts).buffer(0.01, quad_segs=1)
     floor = surveyed.buffer(np.clip(spacing, 0.5, 1.5), quad_segs=4)
     if site.outline_m:
         floor &= shapely.Polygon(site.outline_m)

@@ -4,11 +4,11 @@ import numpy as np
 
 from edge.arrays import Bools, Floats
 from edge.calibration.record import Beacons
-from edge.fingerprint.anchor import SAME_ROOM, compare, signatures_of
+from edge.fingerprint.anchor import SAME_ROOM, compare, describe_anchors, may_be_beacons, pool_beacons
 from edge.model.model import Model
 from edge.radio import Frames
 
-_BLOCK = 7  # beacons fix the phases to about 5 degrees
+_BLOCK, _BLOCK_S = 7, 0.55  # so many beacons fix the phases to about 5 degrees, and take so long among downloads
 _OUT_OF_RANGE_S = 5.0
 _CHANGED, _CHANGED_FOR_S = 0.15, 20.0  # far more than noise, and for longer than somebody stands in the way
 
@@ -33,12 +33,16 @@ class AnchorWatch:
 
     def hear(self, receiver: int, frames: Frames, now_s: float, *, hurry: bool) -> tuple[Beacons | None, bool]:
         """The signatures of a block of beacons, if it is whole or there is a hurry, and whether it is whole."""
-        self._frames[receiver].append(frames[-2 * _BLOCK :])
-        whole = sum(map(len, self._frames[receiver])) >= _BLOCK * len(self.macs)
-        if not (whole or hurry):
+        channel, cores, waiting = self._extractor.channel, self._extractor.cores[receiver], self._frames[receiver]
+        if not (frames := may_be_beacons(frames, channel)):
             return None, False
-        channel, cores = self._extractor.channel, self._extractor.cores[receiver]
-        block = signatures_of(Frames.join(self._frames[receiver]), self.macs, channel, cores)
+        waiting.append(frames[-2 * _BLOCK :])
+        count = sum(map(len, waiting))
+        whole = count >= _BLOCK * len(self.macs) and now_s - waiting[0].time_s[0] >= _BLOCK_S
+        if not (whole or (hurry and count < _BLOCK)):
+            return None, False
+        known = np.stack([self._surveyed[receiver], self._last_steady[receiver]], axis=1)
+        block = pool_beacons(describe_anchors(Frames.join(waiting), self.macs, channel, cores), list(known))
         steady = whole and bool(compare(block, self._last_block[receiver]).distance < SAME_ROOM)
         if whole:
             self._frames[receiver], self._last_block[receiver] = [], block

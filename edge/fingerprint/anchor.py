@@ -4,29 +4,51 @@ An anchor never moves, so its antenna products stay the same until the room chan
 only turns each antenna's phase, which a rotation undoes. Moved furniture does more than that.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Bools, Floats
+from edge.arrays import Bools, Floats, distances_m
 from edge.fingerprint.arrival import primary_block
 from edge.fingerprint.extractor import ANTENNAS, middle_mean
-from edge.fingerprint.products import PRODUCTS, phases_between, products, rotate, total_power
+from edge.fingerprint.products import PRODUCTS, phases_between, products, rotate, total_power, unpack
 from edge.radio import Channel, Frames, safe_tones
 
 GROUPS = 13  # of four neighbouring tones each, over the 20 MHz that beacons fill
 SIGNATURE = GROUPS * PRODUCTS
 
 SAME_ROOM = 0.04  # a distance that two signatures of an unchanged room stay under
+_SAME_SIZES = 0.01  # the same for single frames, without their phases
 
 
-def signatures_of(frames: Frames, macs: tuple[int, ...], channel: Channel, cores: Bools) -> Floats:
-    """(anchors, SIGNATURE) at one receiver, whose antennas are `cores` (4,). NaN for one with no complete frame."""
-    signatures = np.full((len(macs), SIGNATURE), np.nan, np.float32)
-    for index, mac in enumerate(macs):
-        if len(described := _describe(frames[frames.mac == mac], channel, cores)):
-            signatures[index] = middle_mean(described)
-    return signatures
+def describe_anchors(frames: Frames, macs: tuple[int, ...], channel: Channel, cores: Bools) -> list[Floats]:
+    """For each anchor, the signatures (complete frames, SIGNATURE) at a receiver whose antennas are `cores` (4,)."""
+    return [_describe(frames[frames.mac == mac], channel, cores) for mac in macs]
+
+
+def may_be_beacons(frames: Frames, channel: Channel) -> Frames:
+    """Beacons are 20 MHz wide."""
+    return frames[~frames.full_width] if channel.width_mhz > 20 else frames
+
+
+def pool_beacons(described: Sequence[Floats], earlier: Sequence[Floats]) -> Floats:
+    """(anchors, SIGNATURE) from each anchor's frames, and signatures (n, SIGNATURE) that it had before. NaN if none.
+
+    An access point steers its data at each client, and a router does not tell beacons from data. Only beacons come
+    the same again, so if some frames are as before, the others are left out. A restart does not change their sizes.
+    """
+    pooled = np.full((len(described), SIGNATURE), np.nan, np.float32)
+    for anchor, (now, before) in enumerate(zip(described, earlier, strict=True)):
+        if len(now) and len(before := before[np.isfinite(before[:, 0])]):
+            sizes = [
+                abs(unpack(each.reshape(len(each), GROUPS, PRODUCTS))).reshape(len(each), -1) for each in (now, before)
+            ]
+            as_before = distances_m(*sizes).min(axis=1) ** 2 < _SAME_SIZES * np.vecdot(sizes[0], sizes[0])
+            now = now[as_before] if as_before.any() else now
+        if len(now):
+            pooled[anchor] = middle_mean(now)
+    return pooled
 
 
 def _describe(frames: Frames, channel: Channel, cores: Bools) -> Floats:

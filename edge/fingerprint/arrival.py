@@ -90,7 +90,7 @@ class _Profiler:
         return np.concatenate([directions, 10 * np.log10(strength / strength.sum(axis=1, keepdims=True) + 1e-20)], 1)
 
     def _add_copies(self, power: Floats) -> Bools:
-        """Which frames were sent twice, from two antennas. Their later copy's power (n, half taps) joins the earlier."""
+        """Which frames were sent twice, from two antennas. In `power` (n, half taps), the copies are added up."""
         later = np.roll(power, -self._copy_half_taps, axis=1)
         has_copy: Bools = np.minimum(power, later).max(axis=1) > _COPY_SHARE * power.max(axis=1)
         power += later * has_copy[:, None]

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats
+from edge.arrays import Complexes
 from edge.radio import Frames
 from edge.radio.channel import BLOCK_TONES
+
+_LAG_TONES = 7  # just spans the unused tones in the middle of 40 MHz
 
 
 def unrotation(width_mhz: int, turns: int) -> Complexes:
@@ -13,10 +15,16 @@ def unrotation(width_mhz: int, turns: int) -> Complexes:
     return factors
 
 
-def compactness(frames: Frames, width_mhz: int) -> Floats:
-    """(4,) how compact the full-width frames' delay profiles are, once each number of turns is undone."""
+def measure_turns(frames: Frames, width_mhz: int) -> int:
+    """In full-width frames. Pairs of tones across the border turn that much more than their neighbours do."""
     csi = frames.csi[frames.full_width]
-    factors = np.array([unrotation(width_mhz, turns) for turns in range(4)], np.complex64)
-    power = (abs(np.fft.ifft(csi * factors[:, None, None], 2 * csi.shape[2])) ** 2).sum(axis=2)
-    squared_shares: Floats = ((power / power.sum(axis=2, keepdims=True)) ** 2).sum(axis=(1, 2))
-    return squared_shares
+    if width_mhz == 20 or not len(csi):
+        return 0
+    csi = csi / np.linalg.norm(csi, axis=(1, 2), keepdims=True)
+    lower = np.arange(BLOCK_TONES - 3 * _LAG_TONES, BLOCK_TONES + 2 * _LAG_TONES)
+    pairs, across = (
+        csi[..., lower] * csi[..., lower + _LAG_TONES].conj(),
+        (lower < BLOCK_TONES) & (lower + _LAG_TONES >= BLOCK_TONES),
+    )
+    turn = np.vdot(pairs[..., ~across].sum(axis=2), pairs[..., across].sum(axis=2))
+    return int(np.rint(np.angle(turn) / (np.pi / 2))) % 4

@@ -12,11 +12,11 @@ import numpy as np
 from edge.arrays import Floats, Ints
 from edge.errors import UserError
 from edge.fingerprint.amplitude import AmplitudeExtractor
-from edge.fingerprint.anchor import SIGNATURE, Anchors, signatures_of
+from edge.fingerprint.anchor import SIGNATURE, Anchors, describe_anchors, may_be_beacons, pool_beacons
 from edge.fingerprint.arrival import ArrivalExtractor
 from edge.fingerprint.extractor import ANTENNAS, Extractor, FeatureSettings
 from edge.fingerprint.pooling import WINDOW_FRAMES, pool_stay
-from edge.fingerprint.rotation import compactness
+from edge.fingerprint.rotation import measure_turns
 from edge.fingerprint.samples import Samples
 from edge.nexmon import read_frames
 from edge.nexmon.sampling import sample_frames
@@ -32,6 +32,7 @@ EXTRACTORS: dict[str, type[Extractor]] = {"arrival": ArrivalExtractor, "amplitud
 # A still device's fingerprint has settled long before this many frames, so longer captures are thinned evenly.
 MOST_FRAMES = 256
 _MOST_BEACONS = 32
+_LEAST_NARROW_FRAMES = 3
 _WINDOWS = 2  # kept of each point: its windows share nearly all of their error
 _MARK_ERROR_M = 0.03  # of a hand above a taped mark
 _POINTS_TO_MEASURE, _FRAMES_TO_MEASURE = 12, 8  # of a receiver, to find its cores and its tone rotation
@@ -83,6 +84,7 @@ def read_points_as_heard(
     signatures = np.full((count, len(receivers), len(macs), SIGNATURE), np.nan, np.float32)
     frames, time_s = np.zeros((count, len(receivers)), np.int64), np.zeros(count)
     heard_wide = False
+    earlier: dict[int, list[Floats]] = {}  # by receiver, the anchors' frames at the last point
     for row, point in enumerate(progress(survey.points, f"Reading {survey.folder.name}")):
         most_by_mac = dict.fromkeys(macs, _MOST_BEACONS) | {point.mac: MOST_FRAMES}
         for index in (index for index, receiver in enumerate(receivers) if receiver in point.captures):
@@ -91,10 +93,14 @@ def read_points_as_heard(
                 heard_wide = heard_wide or bool(own.full_width.any())
                 frames[row, index], time_s[row] = len(own), time_s[row] or own.time_s[0]
                 for view, described in enumerate(extractor.describe(own, np.full(len(own), index)).swapaxes(0, 1)):
+                    # A phone's narrow frames are not a slice of its wide ones: it sends them otherwise, and louder.
+                    if view and np.count_nonzero(~own.full_width) >= _LEAST_NARROW_FRAMES:
+                        described = described[~own.full_width]
                     windows, stay = pool_stay(extractor, described)
                     features[row, :, view, index] = stay, *windows[np.arange(_WINDOWS) * len(windows) // _WINDOWS]
-            if beacons := Frames.join(list(sent.values())):
-                signatures[row, index] = signatures_of(beacons, macs, survey.channel, extractor.cores[index])
+            if beacons := may_be_beacons(Frames.join(list(sent.values())), survey.channel):
+                now = describe_anchors(beacons, macs, survey.channel, extractor.cores[index])
+                signatures[row, index], earlier[index] = pool_beacons(now, earlier.get(index, now)), now
     _check_heard(survey, [point for point, heard in zip(survey.points, features, strict=True) if np.isnan(heard).all()])
     if not heard_wide:
         log.warning("%s got only narrow frames, which give coarser positions. %s", survey.folder, WIDE_FRAMES_FIX)
@@ -126,8 +132,8 @@ def choose_extractor(name: str, surveys: Sequence[Survey], site: Site) -> Extrac
         heard = [each.with_cores(ANTENNAS) for each in islice(filter(None, firsts), _POINTS_TO_MEASURE)]
         share = sum((each.cores.mean(axis=0) for each in heard), np.zeros(ANTENNAS))
         cores.append(tuple(np.flatnonzero(share > share.max() / 2).tolist()) or (0,))
-        wide = [each[each.full_width][:_FRAMES_TO_MEASURE] for each in heard if site.channel.width_mhz > 20]
-        turns.append(int(sum((compactness(each, site.channel.width_mhz) for each in wide), np.zeros(4)).argmax()))
+        wide = Frames.join([each[each.full_width][:_FRAMES_TO_MEASURE] for each in heard])
+        turns.append(measure_turns(wide, site.channel.width_mhz))
     return EXTRACTORS[name](site.channel, cores, FeatureSettings(tone_turns=tuple(turns)))
 
 

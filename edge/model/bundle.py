@@ -37,12 +37,14 @@ class ViewSpec(Settings):
     Attributes:
         usable: by receiver, whether the survey gave enough frames in this view.
         radius_scale: turns a heat map's spread into a radius that held 68% of the held-out points.
+        typical_misfit: the median over those points of the directions' misfit, as the network gives it.
         usual_agreement: by receiver [nats], on those points. See `edge.calibration.drift`.
         drift_limit: what the drift statistic hardly ever exceeded on them. None if the network cannot tell drift.
     """
 
     usable: tuple[bool, ...]
     radius_scale: Annotated[float, Field(gt=0, lt=1e6)] = 1.0
+    typical_misfit: Annotated[float, Field(gt=1e-3, lt=1e3)] = 1.0
     usual_agreement: tuple[Annotated[float, Field(gt=-1e3, lt=1e3)], ...]
     drift_limit: Annotated[float, Field(gt=1e-3, lt=1e6)] | None = None
 

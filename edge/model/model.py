@@ -16,6 +16,7 @@ from edge.site.settings import Corners
 
 # One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
 _TRUST_BY_FRAMES = np.array([[0.0], [0.7], [0.8], [1.0]], np.float32)
+_MOST_WIDENING = 2.0
 _BATCH_VALUES = 60_000  # points x receivers x cells at a time, which keeps the work arrays in the processor's cache
 
 
@@ -118,7 +119,7 @@ class Model:
                 inputs = _inputs(features[rows, view], heard[rows], weights[:, None])
                 outputs = self._runtime.run("locate", self._tables(view) | inputs)
                 total[rows] += outputs["log_likelihood"]
-                misfit[rows] += outputs["misfit"][..., 0]
+                misfit[rows] += outputs["misfit"][..., 0] / spec.typical_misfit
             scale[speaks] = spec.radius_scale
             silent ^= speaks
             if not np.count_nonzero(silent):
@@ -127,7 +128,8 @@ class Model:
             total *= _TRUST_BY_FRAMES.take(frames, 0, mode="clip")
         speakers = (spoken := ~silent).sum(axis=1)
         radius_scale = ((scale / np.sqrt(weights)).sum(axis=1) + (speakers == 0)) / np.maximum(speakers, 1)
-        return Evidence(total, spoken, np.where(misfit > 0, misfit / weights, np.nan), radius_scale)
+        misfit = np.where(misfit > 0, misfit / weights, np.nan)
+        return Evidence(total, spoken, misfit, radius_scale * widening(mean_misfit(misfit)))
 
     def estimate(self, evidence: Evidence, heat: Floats | None = None) -> Estimates:
         """Positions from evidence alone, or from a tracker's heat maps (n, cells) that include it."""
@@ -163,6 +165,18 @@ class Model:
     def _floor(self, outline_m: Corners | None) -> Floor:
         arrays = self.bundle.arrays
         return Floor(arrays.cells_m, arrays.log_prior, self.spec.inside_cells, self.spec.cell_m, outline_m)
+
+
+def mean_misfit(misfit: Floats) -> Floats:
+    """(n,) the geometric mean over the receivers (n, receivers) that tell a direction, or 1."""
+    known = misfit > 0
+    mean: Floats = np.exp(np.log(np.where(known, misfit, 1)).sum(axis=1) / np.maximum(known.sum(axis=1), 1))
+    return mean
+
+
+def widening(misfit: Floats) -> Floats:
+    """Of the radius. A device that fits the map badly, as at another height, is further off than its heat map says."""
+    return misfit.clip(1, _MOST_WIDENING)
 
 
 def _inputs(features: Floats, heard: Bools, weights: Floats | float = 1.0) -> dict[str, Array]:

@@ -24,6 +24,7 @@ _USUAL_SHARE_VARIANCE_DB2 = 4.0
 _USUAL_POWER_VARIANCE_DB2 = 9.0
 _LEAST_SPREAD_DB = 0.5
 _LEVEL_ORDER = [0, 3, 4, 2, 1, 5]  # the first arrival and the late echoes tell most; the RSSI must come last
+_ENOUGH_TO_JUDGE_POWER, _LEAST_POWER_LIKENESS = 30, 0.1
 _LEAST_RIDGE = 0.1
 _MIX_PRIOR_POINTS = 20
 # The rest comes from a fit that assumes no wave. A wave from a position that had to be searched for is less sure.
@@ -59,6 +60,8 @@ def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, last_round: int) 
     """One receiver's row of each array. Its samples' levels are mixed in place."""
     products = np.zeros((len(cells_m), WINDOWS, PRODUCTS), np.float32)
     mean, variance = np.zeros((len(cells_m), LEVELS)), np.ones((len(cells_m), LEVELS))
+    if not _power_tells_place(own):
+        own.features[:, -1] = np.nan
     mix, levels = _level_mix(own), own.features[:, DIRECTIONS:]
     levels += np.nan_to_num(levels) @ (mix - np.eye(LEVELS))
     for cells in _tiles(cells_m, np.arange(len(cells_m)), own.xy_m):
@@ -79,6 +82,17 @@ def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, last_round: int) 
     by_cell = *whitening.swapaxes(0, 1), log_norm, products[:, 0], mean, np.sqrt(variance + _LEAST_SPREAD_DB**2)
     antennas, has_rssi = radio.cores.sum(), np.isfinite(own.features[:, -1]).sum() >= LEAST_SAMPLES
     return RadioMap._make([*(array.T for array in by_cell), mix, antennas * (antennas > 1), has_rssi])
+
+
+def _power_tells_place(own: Samples) -> bool:
+    """False for an RSSI that is stuck, or some other frame's: neighbours are then no more alike than any two."""
+    heard = own[np.isfinite(own.features[:, -1])]
+    if len(heard) < LEAST_SAMPLES or (rssi_dbm := heard.features[:, -1]).std() < _LEAST_SPREAD_DB:
+        return False
+    if len(heard) < _ENOUGH_TO_JUDGE_POWER:
+        return True
+    nearest = np.argsort(distances_m(heard.xy_m, heard.xy_m) + 1e3 * np.eye(len(heard)), axis=1)[:, :4]
+    return bool(np.corrcoef(rssi_dbm, rssi_dbm[nearest].mean(axis=1))[0, 1] > _LEAST_POWER_LIKENESS)
 
 
 def _level_mix(samples: Samples) -> Floats:

@@ -107,3 +107,13 @@ def test_a_receiver_that_loses_an_antenna_for_good_is_named(stage):
     walk = stage.walk(15)
     assert "antenna_lost" in walk.problems()
     assert walk.states("ap1")[-1] == "drifted"
+
+
+@pytest.mark.parametrize("narrow_share", [0, 1], ids=["wide", "narrow"])
+def test_two_minutes_of_downloads_are_no_drift(stage, narrow_share):
+    *others, downloads = stage.simulation.background
+    stage.simulation.background = [*others, replace(downloads, rate_hz=30, narrow_share=narrow_share)]
+    busy = stage.play([], 120)
+    assert set(busy.fits()[3:]) == {True} and not busy.problems()
+    stage.cut_power()
+    assert stage.walk(8).errors_m(after_s=2).mean() < NEAR_M

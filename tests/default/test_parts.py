@@ -62,6 +62,32 @@ def test_a_large_floor_fitted_in_tiles_matches_one_fit(monkeypatch):
     assert 0 < abs(tiled - whole).max() < 0.4
 
 
+@pytest.mark.parametrize(
+    ("rssi_dbm", "used"),
+    [
+        (field(GRID_M) - 50, 1),
+        (np.full(len(GRID_M), -61), 0),
+        (np.random.default_rng(0).normal(-60, 5, len(GRID_M)), 0),
+    ],
+    ids=["sound", "stuck", "of other frames"],
+)
+def test_an_rssi_that_does_not_vary_with_the_place_is_dropped(rssi_dbm, used):
+    features = np.zeros((len(GRID_M), 1, DIRECTIONS + LEVELS), np.float32)
+    features[:, 0, -1] = rssi_dbm
+    radios = [radio_map.Radio(np.arange(4) == 0, None, 0.05)]
+    assert radio_map.fit_map(Samples.of(features, GRID_M), radios, GRID_M).has_rssi == [used]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ten_points_on_a_long_floor_leave_no_gap_between_them(seed):
+    places_m = np.random.default_rng(seed).uniform(0, (25, 8), (10, 2))
+    cells = floor_cells(SITE, places_m)
+    between_m = np.linspace(places_m[:, None], places_m, 9).reshape(-1, 2)
+    nearest = distances_m(between_m, cells.xy_m[: cells.inside]).argmin(axis=1)
+    assert np.linalg.norm(cells.xy_m[nearest] - between_m, axis=1).max() < cells.size_m
+    assert cells.log_prior[nearest].min() > cells.log_prior[: cells.inside].max() - 1
+
+
 def test_cells_follow_an_l_shaped_survey_and_stay_within_an_outline():
     places_m = np.unique(np.vstack([GRID_M * (2, 0.5), (GRID_M * (2, 0.5))[:, ::-1]]).round(2), axis=0)
     cells = floor_cells(SITE, places_m)

@@ -7,14 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.fingerprint.anchor import compare, describe_beacons
+from edge.calibration.record import Beacons, Calibration, PhaseState, advance
+from edge.fingerprint.anchor import compare, describe_anchors, pool_beacons
 from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL, ArrivalExtractor
-from edge.fingerprint.extractor import middle_mean
+from edge.fingerprint.extractor import FeatureSettings, middle_mean
 from edge.fingerprint.products import pack, phases_between, products, rotate, unpack
+from edge.fingerprint.rotation import measure_turns
+from edge.nexmon import read_capture, read_frames
 from edge.radio import Channel, Frames, safe_tones
 
 CHANNEL = Channel.parse("157/80")
-EXTRACTOR = ArrivalExtractor(CHANNEL, [(0, 1, 2, 3), (0, 1, 3)])
+EXTRACTOR = ArrivalExtractor(CHANNEL, [(0, 1, 2, 3), (0, 1, 3)], FeatureSettings())
 DIRECT, ECHO = np.exp(1j * np.array([0, 1, 2, 3])), np.exp(-1j * np.array([0, 2, 1, 0.5]))
 TONES_HZ = np.arange(-128, 128) * 312.5e3
 
@@ -97,12 +100,56 @@ def test_products_survive_packing_and_give_their_phases_back(seed):
     assert rotate(turned, phases_rad) == pytest.approx(pack(matrices), abs=1e-4)
 
 
-def test_an_anchor_tells_a_restart_from_moved_furniture():
-    def signature(paths, seed):
-        return middle_mean(describe_beacons(frames_of(paths, 7, seed), CHANNEL, np.ones(4, bool)))[None]
+def beacons(paths, seed, count=7):
+    [described] = describe_anchors(frames_of(paths, count, seed), (1,), CHANNEL, np.ones(4, bool))
+    return described
 
+
+def test_an_anchor_tells_a_restart_from_moved_furniture():
     turn, room = np.exp(1j * np.array([0, 2, -1, 0.7])), [(DIRECT, 0), (0.7 * ECHO, 60)]
-    restart = compare(signature([(values * turn, delay_ns) for values, delay_ns in room], 1), signature(room, 0))
-    assert restart.restarted and restart.phases_rad == pytest.approx(np.angle(turn), abs=0.01)
-    assert not compare(signature(room, 1), signature(room, 0)).maybe_restarted
-    assert not compare(signature([(DIRECT, 0), (0.7 * ECHO[::-1], 85)], 1), signature(room, 0)).restarted
+    reference, unturned = middle_mean(beacons(room, 0))[None], np.zeros(4)
+    waiting = Calibration(PhaseState.AWAITING_ANCHOR, unturned, unturned, "stored", reference)
+
+    def after(paths, calibration=waiting):
+        return advance(calibration, Beacons(middle_mean(beacons(paths, 1))[None]))
+
+    restarted = after([(values * turn, delay_ns) for values, delay_ns in room])
+    assert restarted.state is PhaseState.ALIGNED and restarted.phases_rad == pytest.approx(np.angle(turn), abs=0.01)
+    assert after(room).state is PhaseState.ALIGNED and not after(room).phases_rad.any()
+    assert not after([(DIRECT, 0), (0.7 * ECHO[::-1], 85)], after(room)).phases_rad.any()
+
+
+def test_beacons_are_found_among_five_times_as_many_steered_frames_also_after_a_restart():
+    turn, room = np.exp(1j * np.array([0, 2, -1, 0.7])), [(DIRECT, 0), (0.7 * ECHO, 60)]
+    steered = beacons([(0.5 * DIRECT * turn, 0), (ECHO * turn, 60), (ECHO[::-1] * turn, 130)], 2, count=35)
+    now = beacons([(values * turn, delay_ns) for values, delay_ns in room], 1)
+    pooled = pool_beacons([np.vstack([steered, now])], [beacons(room, 0)])
+    assert compare(pooled, middle_mean(now)[None]).distance < 0.001
+
+
+@pytest.mark.parametrize("turns", [0, 2])
+def test_the_tone_rotation_is_measured_and_undone(turns):
+    plain = frames_of([(DIRECT, 0), (0.6 * ECHO, 45)], count=8)
+    heard = replace(plain, csi=plain.csi * np.where(np.arange(256) < 64, 1j**turns, 1).astype("F"))
+    assert measure_turns(heard, 80) == turns
+    extractor = ArrivalExtractor(CHANNEL, [(0, 1, 2, 3)], FeatureSettings(tone_turns=(turns,)))
+    assert extractor.describe(heard, np.zeros(8, int))[:, 0] == pytest.approx(describe(plain)[:, 0], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "turns"),
+    [("ubilocate_80mhz_4x4", 2), ("ubilocate_80mhz_4x1", 2), ("nexus6p_80mhz_2x2", 2), ("ubilocate_40mhz_4x4", 3)],
+)
+def test_real_routers_leave_the_standards_rotation_in(shared, name, turns):
+    path = shared / "captures" / f"{name}.pcap"
+    channel = Channel.from_chanspec(int(read_capture(path).chanspec[0]))
+    assert measure_turns(next(read_frames(path, channel)), channel.width_mhz) == turns
+
+
+@pytest.mark.parametrize("view", [0, 1])
+@pytest.mark.parametrize("copy_gain", [0.5, 1, 2])
+def test_a_second_antennas_early_copy_leaves_the_direction(view, copy_gain):
+    room = [(DIRECT, 0), (0.4 * ECHO, 45)]
+    copy = [(1j * copy_gain * values, delay_ns - 200) for values, delay_ns in room]
+    one, two = (EXTRACTOR.pool(describe(frames_of(paths, 9))[:, view]) for paths in (room, room + copy))
+    assert two[:DIRECTIONS] == pytest.approx(one[:DIRECTIONS], abs=0.06)

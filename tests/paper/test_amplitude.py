@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from edge.fingerprint.amplitude import AmplitudeExtractor, calibrate, screen
+from edge.fingerprint.extractor import FeatureSettings
+from edge.fingerprint.pooling import pool_stay
 from edge.nexmon import read_frames
 from edge.radio import Channel, Frames
 from edge.site import load_site, load_survey
@@ -25,8 +27,8 @@ def frames(count, rssi_dbm=-40.0):
 
 
 def fingerprint(heard):
-    extractor = AmplitudeExtractor(Channel.parse("157/80"), [(0, 1)])
-    return extractor.pool(extractor.describe(heard, np.zeros(len(heard), int)).swapaxes(0, 1))[0]
+    extractor = AmplitudeExtractor(Channel.parse("157/80"), [(0, 1)], FeatureSettings())
+    return pool_stay(extractor, extractor.describe(heard, np.zeros(len(heard), int))[:, 0])[1]
 
 
 def test_calibration_takes_the_level_from_the_rssi_and_the_shape_from_the_tones():

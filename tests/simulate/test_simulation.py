@@ -77,9 +77,9 @@ def test_rates_widths_and_losses():
     assert len(frames) == 500
     assert frames.full_width.mean() == pytest.approx(0.7, abs=0.07)
     assert 0.97 < frames.cores.mean() < 1
-    beacons = hear(simulation, [], 3, ANCHOR_MAC)
-    assert len(beacons) == 30
-    assert beacons.full_width.mean() < 0.15  # a burst of noise can pass for a wide frame
+    of_the_anchor = hear(simulation, [], 3, ANCHOR_MAC)
+    assert len(of_the_anchor) == 30 + 9  # beacons and downloads
+    assert 9 <= of_the_anchor.full_width.sum() < 14  # a burst of noise can pass for a wide frame
     assert len(hear(simulation, [], 3, STRANGER_MAC)) == 6
     assert len(hear(simulation, [Transmitter(still((5000, 0)))], 1)) == 0
 

@@ -14,7 +14,7 @@ from tests.stage import Stage
 from trainer.deploy import deploy
 from trainer.recipes import RECIPES, recipe_settings
 from trainer.rounds import read_site
-from trainer.simulate import Simulation, Transmitter, flat, still, write_site
+from trainer.simulate import Simulation, Transmitter, flat, random_points, still, write_site
 
 NEAR_M = 0.4  # a walk's mean error is about 0.2 m, and over 1 m with misaligned phases
 
@@ -40,7 +40,9 @@ def any_stage(request, stage):
     if request.param == "room":
         return stage
     model = request.getfixturevalue("flat_model")
-    return Stage(model, model.spec.site, flat_simulation())
+    stage = Stage(model, model.spec.site, flat_simulation())
+    stage.simulation.layout = 1  # as last surveyed, since this model is not adapted
+    return stage
 
 
 def flat_simulation():
@@ -91,6 +93,23 @@ def test_one_receiver_is_too_few(stage):
 @pytest.mark.parametrize("power_dbm", [2, 20])
 def test_another_phone_with_another_power_is_located(any_stage, power_dbm):
     assert any_stage.walk(8, power_dbm=power_dbm).errors_m().mean() < NEAR_M
+
+
+@pytest.mark.parametrize(("narrow_share", "limit_m"), [(0.1, NEAR_M), (1, 0.5)])
+def test_a_phone_that_sends_from_two_antennas_is_located(stage, narrow_share, limit_m):
+    walk = stage.walk(25, antennas="shifted", narrow_share=narrow_share)
+    assert walk.errors_m().mean() < limit_m
+    assert False not in walk.fits()
+
+
+@pytest.mark.parametrize("height_m", [0.1, 0.5])
+def test_the_radius_holds_for_a_phone_on_the_floor_or_a_sofa(stage, height_m):
+    last = []
+    for place_m in random_points(stage.simulation.scene, 60, np.random.default_rng(0)):
+        stage.simulation.elapsed_s += 300
+        rest = stage.stand(tuple(place_m), 0.6, height_m=height_m, held=False)
+        last.append(rest.errors_m()[-1] <= rest.radii_m()[-1])
+    assert 0.55 < np.mean(last) < 0.9
 
 
 def test_a_resting_phone_is_located_from_one_narrow_frame_with_a_radius_to_match(model, site, stage):

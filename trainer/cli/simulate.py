@@ -19,6 +19,9 @@ def simulate(
     power_cycle: Annotated[bool, typer.Option("--power-cycle", help="Restart all receivers between surveys.")] = False,
     replace_router: Annotated[bool, typer.Option("--replace-router", help="Replace ap2 after the rounds.")] = False,
     scan: Annotated[bool, typer.Option(help="Write a laser scan of each furniture layout.")] = True,
+    rssi: Annotated[
+        Literal["all", "some", "none"], typer.Option(help="Of the routers; some is two in three.")
+    ] = "some",
 ) -> None:
     """Write a simulated site, to try everything without hardware.
 
@@ -43,5 +46,6 @@ def simulate(
         power_cycle=power_cycle,
         replace_router=replace_router,
         scan=scan,
+        rssi=rssi,
     )
     print(f"Wrote a simulated {layout} to {out}")

@@ -14,12 +14,12 @@ from edge.fingerprint.survey import Session
 from edge.model.arrays import ModelArrays
 from edge.model.bundle import Bundle, Spec, ViewSpec
 from edge.model.floor import COVERAGE
-from edge.model.model import Model
+from edge.model.model import Model, mean_misfit, widening
 from trainer.default.learner import MapLearner
 from trainer.default.tasks import FULL_SUPPORT, Fold, Tasks
 
 # Where few points were held out, these usual values weigh as much as so many of them.
-_USUAL_RADIUS_SCALE, _USUAL_DRIFT_LIMIT, _PRIOR_POINTS = 0.9, 3.0, 60
+_USUAL_RADIUS_SCALE, _USUAL_DRIFT_LIMIT, _PRIOR_POINTS = 0.8, 3.0, 60
 _WALKS, _DRIFT_QUANTILE = 3000, 0.999  # the statistic is looked at some seventy times a minute
 _AGREEMENT_VALUES = 2e9  # receivers² x cells x samples, which bounds the time on a large site
 
@@ -27,7 +27,7 @@ _AGREEMENT_VALUES = 2e9  # receivers² x cells x samples, which bounds the time 
 def validate(learner: MapLearner, tasks: Tasks, session: Session, spec: Spec, seed: int) -> tuple[ViewSpec, float]:
     """One view as calibrated, and its mean error. `session` and `spec` have only that view."""
     rng, noise = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
-    errors, ratios, agreements, places = [], [], [], []
+    errors, ratios, misfits, agreements, places = [], [], [], [], []
     for fold in tasks.folds:
         support = fold.held_out[rng.permutation(np.flatnonzero(~fold.unseen))[:FULL_SUPPORT]]
         with torch.no_grad():
@@ -38,7 +38,9 @@ def validate(learner: MapLearner, tasks: Tasks, session: Session, spec: Spec, se
         query = query.rotated(model.extractor, model.alignment.phases_rad)
         errors.append(model.floor.errors_m(model.evidence(query.samples.features).log_likelihood, query.samples.xy_m))
         live = query.windows
-        estimates = model.estimate(model.evidence(live.features, live.frames))
+        evidence = model.evidence(live.features, live.frames)
+        estimates = model.floor.estimate(model.floor.heat(evidence.log_likelihood))
+        misfits.append(mean_misfit(evidence.misfit))
         ratios.append(np.linalg.norm(estimates.xy_m - live.xy_m, axis=1) / estimates.radius_m)
         values = len(tasks.folds) * len(live) * len(model.receivers) ** 2 * len(fold.cells.xy_m)
         live = live[:: int(values / _AGREEMENT_VALUES) + 1]
@@ -48,9 +50,12 @@ def validate(learner: MapLearner, tasks: Tasks, session: Session, spec: Spec, se
     trust = len(errors_m) / (len(errors_m) + _PRIOR_POINTS)
     usual_nats = np.ma.masked_invalid(agreement_nats).mean(axis=0).filled(0)
     limit = _chance_drift(deficit(usual_nats, agreement_nats), np.vstack(places), rng)
+    typical_misfit = float(np.median(np.hstack(misfits)))
+    scale = np.quantile(np.hstack(ratios) / widening(np.hstack(misfits) / typical_misfit), COVERAGE)
     view = ViewSpec(
         usable=spec.views[0].usable,
-        radius_scale=round(np.quantile(np.hstack(ratios), COVERAGE) ** trust * _USUAL_RADIUS_SCALE ** (1 - trust), 3),
+        radius_scale=round(scale**trust * _USUAL_RADIUS_SCALE ** (1 - trust), 3),
+        typical_misfit=round(typical_misfit, 3),
         usual_agreement=usual_nats.round(3).tolist(),
         drift_limit=round(trust * limit + (1 - trust) * _USUAL_DRIFT_LIMIT, 3),
     )

@@ -39,13 +39,15 @@ class Radio:
     """One unit. Its chains' gains and filters last for life, their phases until the next restart."""
 
     def __init__(self, kind: str, antennas: int, channel: Channel, rng: np.random.Generator) -> None:
-        self.reports_rssi = True
+        self.kind, self.reports_rssi = kind, True
         self._chip, self._channel, self._rng = CHIPS[kind], channel, rng
         self._radians_per_s = (-2 * np.pi * tone_offsets_hz(channel)).astype(np.float32)
         across = np.linspace(-1, 1, channel.tone_count)
         ripple_db = 0.4 * np.cos(rng.uniform(3, 9, (antennas, 1)) * across + rng.uniform(0, 7, (antennas, 1)))
         gain_db = rng.normal(0, 1.5) + rng.normal(0, 1, (antennas, 1)) + ripple_db - 4 * across**8
         self._filters = 10 ** (gain_db / 20) * phasor(rng.normal(0, 0.3e-9, (antennas, 1)) * self._radians_per_s)
+        if kind == "router" and channel.width_mhz > 20:  # whether a Pi leaves the tone rotation in is not known
+            self._filters[:, :BLOCK_TONES] *= -1 if channel.width_mhz == 80 else -1j
         self._wide = safe_tones(channel.width_mhz)
         self._narrow = np.zeros_like(self._wide)
         self._narrow.reshape(-1, BLOCK_TONES)[channel.primary_block] = safe_tones(20)

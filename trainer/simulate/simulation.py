@@ -13,13 +13,16 @@ from edge.site import Site
 from trainer.simulate.propagation import Tracer, frequency_response
 from trainer.simulate.radio import Radio, antenna_offsets_m, tone_offsets_hz
 from trainer.simulate.scene import MATERIALS, Mount, Scene, Xy
-from trainer.simulate.traffic import DEVICE_HEIGHT_M, DEVICE_MAC, Transmitter, send, still
+from trainer.simulate.traffic import DEVICE_HEIGHT_M, DEVICE_MAC, Traffic, Transmitter, send, still
 from trainer.waves import wavelength_m
 
 ANCHOR_MAC = 0x02_00_00_00_A0_01
 STRANGER_MAC = 0x02_00_00_00_FF_01
 BODY_LOSS_DB = 6.0
 BODY_HALF_ANGLE_RAD = 0.5
+SECOND_ANTENNA_M = np.array([0.06, 0.05, 0, 0, 0])  # added to a pose
+CYCLIC_SHIFT_S, GRIP_DB = -200e-9, 3.0
+DOWNLOAD_HZ, STEERING_S = 3.0, 5.0
 TRUTH_STEP_S = 0.1
 POSES_AT_ONCE = 64  # keeps the tracer's arrays in the cache
 RECORDING_SLICE_S = 5.0  # bounds the memory of a long recording
@@ -35,7 +38,7 @@ class Simulation:
     Attributes that a script may change between calls:
         layout: which of the scene's furniture layouts stands; at first the last.
         silent: the receivers that report nothing.
-        background: the transmitters that are always there: the anchor, then a neighbour's device.
+        background: the transmitters that are always there: the anchor, a neighbour's device, and downloads.
         epoch_s, elapsed_s: the clock reads their sum.
     """
 
@@ -56,6 +59,9 @@ class Simulation:
         self.background = [
             Transmitter(still((x, y)), ANCHOR_MAC, 15, rate_hz=10, narrow_share=1, height_m=z, held=False),
             Transmitter(still((-2, 1.5)), STRANGER_MAC, 15, rate_hz=2, held=False),
+            Transmitter(
+                still((x, y)), ANCHOR_MAC, 15, DOWNLOAD_HZ, narrow_share=0, height_m=z, held=False, antennas="steered"
+            ),
         ]
         self._rng = np.random.default_rng([seed, 1])
         kinds = ("router", "pi") if radio == "mixed" else (radio,)
@@ -126,10 +132,26 @@ class Simulation:
     ) -> Iterator[tuple[str, Packets]]:
         start_s, self.elapsed_s = self.elapsed_s, self.elapsed_s + duration_s
         traffic = send([*devices, *self.background], start_s, self.elapsed_s, path_start_s, self._rng)
-        poses, pose_of_frame = np.unique(traffic.pose, axis=0, return_inverse=True)
         for name, radio in self.radios.items():
             if name not in self.silent:
-                yield name, radio.report(traffic, self._response(name, poses)[pose_of_frame.ravel()], self.epoch_s)
+                yield name, radio.report(traffic, self._sent_through(name, traffic), self.epoch_s)
+
+    def _sent_through(self, receiver: str, traffic: Traffic) -> Complexes:
+        """Each frame's clean channel (frames, antennas, tones), from one of its transmitter's antennas or from two."""
+        two, steered = traffic.antennas != "one", traffic.antennas == "steered"
+        poses, rows = np.unique(
+            np.vstack([traffic.pose, traffic.pose[two] + SECOND_ANTENNA_M]), axis=0, return_inverse=True
+        )
+        first, second = np.split(self._response(receiver, poses)[rows.ravel()], [len(two)])
+        # The grip decides how well the second antenna radiates towards a receiver.
+        shift = np.exp(-2j * np.pi * CYCLIC_SHIFT_S * tone_offsets_hz(self.channel)) * 10 ** (
+            self._rng.normal(0, GRIP_DB) / 20
+        )
+        steering = np.exp(2j * np.floor(traffic.time_s / STEERING_S))
+        first[two] = (
+            first[two] + second * np.where(steered[two, None], steering[two, None], shift)[:, None]
+        ) / np.sqrt(2)
+        return first
 
     def _antennas_m(self, receiver: str) -> Floats:
         return antenna_offsets_m(

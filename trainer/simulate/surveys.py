@@ -2,7 +2,10 @@
 
 import logging
 import shutil
+from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import shapely
@@ -29,6 +32,18 @@ PLACEMENT_ERROR_M = 0.02
 WALL_CLEARANCE_M = 0.3
 FURNITURE_CLEARANCE_M = 0.1
 DAY_S = 86_400.0
+# How other people's phones are met, in eight points: two send from two antennas, one lies on a sofa, one alternates.
+_OTHER_PHONE = {"antennas": "shifted", "power_dbm": 9}
+EVERYDAY_HABITS: Sequence[dict[str, Any]] = (
+    {},
+    _OTHER_PHONE,
+    {},
+    {"alternating": True},
+    {},
+    _OTHER_PHONE,
+    {},
+    {"height_m": 0.5},
+)
 
 
 def grid_points(scene: Scene, spacing_m: float) -> Floats:
@@ -45,11 +60,22 @@ def random_points(scene: Scene, count: int, rng: np.random.Generator) -> Floats:
     return _free(scene, rng.uniform(low, high, (20 * count, 2)))[:count]
 
 
-def write_survey(folder: Path, simulation: Simulation, xy_m: Floats, frames: int, rng: np.random.Generator) -> None:
-    """Stand at each point (n, 2) for `frames` frames: never exactly on the mark, and facing any way."""
+def write_survey(
+    folder: Path,
+    simulation: Simulation,
+    xy_m: Floats,
+    frames: int,
+    rng: np.random.Generator,
+    habits: Sequence[dict[str, Any]] = ({},),
+) -> None:
+    """Stand at each point (n, 2) for `frames` frames: never exactly on the mark, and facing any way.
+
+    Args:
+        habits: changes to the `Transmitter`, for one point after another.
+    """
     points = [PointRow(f"p{number:03}", (x, y)) for number, (x, y) in enumerate(xy_m.tolist(), 1)]
-    for point, (x, y) in zip(points, rng.normal(xy_m, PLACEMENT_ERROR_M), strict=True):
-        device = Transmitter(still((x, y)), rate_hz=SURVEY_RATE_HZ, facing_rad=rng.uniform(0, 2 * np.pi))
+    for point, (x, y), habit in zip(points, rng.normal(xy_m, PLACEMENT_ERROR_M), cycle(habits), strict=False):
+        device = Transmitter(still((x, y)), rate_hz=SURVEY_RATE_HZ, facing_rad=rng.uniform(0, 2 * np.pi), **habit)
         simulation.record(folder / "captures" / point.name, [device], frames / SURVEY_RATE_HZ, truth=False)
         simulation.elapsed_s += 10
     (folder / POINTS_FILE).write_text(points_csv(points))
@@ -65,6 +91,7 @@ def write_site(
     power_cycle: bool = False,
     replace_router: bool = False,
     scan: bool = True,
+    rssi: Literal["all", "some", "none"] = "some",
 ) -> None:
     """Write site.toml, two rounds, and from a third layout `support`, `check` and `walk`.
 
@@ -72,6 +99,7 @@ def write_site(
         out: a new or empty folder. If the writing fails, it is left empty.
         power_cycle: all receivers restart before each of those five.
         replace_router: the second receiver is another unit in the third layout.
+        rssi: which routers report one. `some` is all but every third.
     """
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(out, "this exists already, and is not an empty folder", "Name a new folder.")
@@ -86,12 +114,15 @@ def write_site(
         log.info("Simulating %s", name)
         simulation.elapsed_s += DAY_S if layout != simulation.layout else 60
         simulation.layout = layout
+        for number, radio in enumerate(simulation.radios.values(), 1):
+            has_one = rssi == "all" or (rssi == "some" and number % 3 > 0)
+            radio.reports_rssi = has_one or radio.kind == "pi"
         if power_cycle:
             simulation.restart()
         return out / name
 
     def survey(name: str, layout: int, xy_m: Floats, *, scanned: bool) -> None:
-        write_survey(begin(name, layout), simulation, xy_m, frames, rng)
+        write_survey(begin(name, layout), simulation, xy_m, frames, rng, EVERYDAY_HABITS if name == "check" else ({},))
         if scanned:
             write_scan(out / name, scene, layout, np.random.default_rng([seed, 3, layout]))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,9 @@ class Transmitter:
     height_m: float = DEVICE_HEIGHT_M
     held: bool = True  # by a person, whose hand trembles and whose body shadows the paths behind
     facing_rad: float = 0.0  # where that person looks while standing; a walker looks ahead
+    # With two antennas, a phone sends the second copy early, and an access point steers its beam at somebody.
+    antennas: Literal["one", "shifted", "steered"] = "one"
+    alternating: bool = False  # every second frame is narrow, as when a request to send precedes the data
 
     def xy_m(self, time_s: Floats) -> Floats:
         """Positions (n, 2) at times (n,) on the path's clock."""
@@ -54,6 +57,7 @@ class Traffic(NamedTuple):
     power_dbm: Floats
     narrow: Bools
     pose: Floats  # (n, 5): x, y, z, then the unit vector towards the holder's body, or zeros
+    antennas: Array
 
 
 def send(
@@ -61,7 +65,9 @@ def send(
 ) -> Traffic:
     """The frames between two times. Each device keeps its rhythm from one call to the next."""
     none = np.zeros(0)
-    rows: list[tuple[Array, ...]] = [(none, none.astype(np.uint64), none.astype(int), none, none > 0, np.zeros((0, 5)))]
+    rows: list[tuple[Array, ...]] = [
+        (none, none.astype(np.uint64), none.astype(int), none, none > 0, np.zeros((0, 5)), none.astype(str))
+    ]
     for device in devices:
         phase = (device.mac * 0x9E3779B1 % 997 + 0.5) / 997
         number = np.arange(*(int(np.ceil(time * device.rate_hz - phase)) for time in (start_s, stop_s)))
@@ -75,7 +81,8 @@ def send(
             pose[:, :3] += TREMOR_M[time_s.astype(int) % len(TREMOR_M)]
             pose[:, 3], pose[:, 4] = -np.cos(facing), -np.sin(facing)
         mac, power_dbm = np.full(len(number), device.mac, np.uint64), np.full(len(number), device.power_dbm)
-        rows.append((time_s, mac, number % 4096, power_dbm, rng.random(len(number)) < device.narrow_share, pose))
+        narrow = (rng.random(len(number)) < device.narrow_share) | (device.alternating & (number % 2 == 0))
+        rows.append((time_s, mac, number % 4096, power_dbm, narrow, pose, np.full(len(number), device.antennas)))
     columns = [np.concatenate(column) for column in zip(*rows, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     return Traffic(*(column[order] for column in columns))
