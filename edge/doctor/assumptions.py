@@ -8,7 +8,7 @@ import numpy as np
 from edge.capture.reader import CaptureReader
 from edge.doctor.check import Check
 from edge.doctor.hearing import ENOUGH_FRAMES, Hearing
-from edge.fingerprint.anchor import SAME_ROOM, Change, compare, signatures_of
+from edge.fingerprint.anchor import SAME_ROOM, Change, compare, describe_anchors, may_be_beacons, pool_beacons
 from edge.fingerprint.extractor import ANTENNAS
 from edge.nexmon.census import BEACON_INTERVAL_S
 from edge.nexmon.widths import WIDE_FRAMES_FIX
@@ -110,8 +110,9 @@ def _hear_after_arming(reader: CaptureReader, site: Site, receivers: Sequence[st
 def _change(name: str, site: Site, before: Hearing, after: Hearing) -> Change:
     anchors = tuple(anchor.mac for anchor in site.anchors.values())
     cores = before.anchor_frames[name].with_cores(ANTENNAS).cores.mean(axis=0) > 0.5
-    then, now = (signatures_of(each.anchor_frames[name], anchors, site.channel, cores) for each in (before, after))
-    return compare(now, then)
+    beacons = (may_be_beacons(each.anchor_frames[name], site.channel) for each in (before, after))
+    then, now = (describe_anchors(each, anchors, site.channel, cores) for each in beacons)
+    return compare(pool_beacons(now, then), pool_beacons(then, now))
 
 
 def _check_phases(name: str, change: Change | None) -> Check:
