@@ -20,9 +20,11 @@ from edge.capture.server import Server
 from edge.capture.status import CaptureStatus
 from edge.capture.wire import DATAGRAMS, Envelope
 from edge.errors import UserError
+from edge.model.state import State
 from edge.nexmon import pcap_records, read_capture
 from edge.site import Device
-from tests.standins.capture import read_until
+from edge.survey import enrol
+from tests.standins.capture import read_until, write_site
 from tests.standins.damage import damaged
 from tests.standins.ssh import free_port, wait_for
 from tests.standins.traffic import frames_from, mixed
@@ -182,3 +184,12 @@ def test_only_loopback_goes_without_keys(endpoint):
     for table in ({"listen": endpoint}, {"sources": [{"endpoint": endpoint}]}):
         with pytest.raises(ValueError, match="key_file"):
             CaptureSettings.model_validate(table)
+
+
+def test_the_fifth_address_is_warned_of_once(tmp_path, caplog):
+    write_site(tmp_path, {"ap1": {}}, [1, 2, 3])
+    warnings = []
+    for mac in (4, 5, 6):
+        enrol(State(tmp_path), f"tag{mac}", mac)
+        warnings.append(caplog.text.count("can filter only 4"))
+    assert warnings == [0, 1, 1]

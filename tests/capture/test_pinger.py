@@ -9,8 +9,12 @@ import numpy as np
 import pytest
 
 from edge.capture.pinger import Pinger
+from edge.model.state import State
 from edge.site import Device
+from edge.survey import enrol
+from tests.standins.capture import CaptureProcess, write_capture_settings, write_site
 from tests.standins.network import ip, private_lan
+from tests.standins.ssh import wait_for
 from tests.standins.traffic import CHANNEL, frames_from, of_widths
 
 PHONE, TAG = 0x020000000005, 0x020000000006
@@ -113,3 +117,20 @@ def test_a_sweep_asks_for_every_address_of_a_large_network(lan):
             time.sleep(min(pinger.step(now_s), 0.02))
             lan.look()
     assert len(lan.asked_for) == 1022 - 3, "all but the box, the phone and the tag"
+
+
+def test_a_reader_tells_the_capture_whom_to_hurry(lan, tmp_path):
+    def lead(ahead, behind):
+        reader.poll(0.02)
+        lan.look()
+        return lan.pings[ADDRESSES[ahead]] - lan.pings[ADDRESSES[behind]]
+
+    write_site(tmp_path, {"ap1": {}}, [])
+    for name, mac in (("phone", PHONE), ("tag", TAG)):
+        enrol(State(tmp_path), name, mac, ip=ADDRESSES[mac])
+    write_capture_settings(tmp_path, ping_rate_hz=50)
+    with CaptureProcess(tmp_path) as capture, capture.reader() as reader:
+        reader.hurried = [TAG]
+        wait_for(lambda: lead(TAG, PHONE) > 20)
+        reader.hurried = [PHONE]
+        wait_for(lambda: lead(PHONE, TAG) > 0, 30)

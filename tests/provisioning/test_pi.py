@@ -34,16 +34,20 @@ def test_the_playbooks_use_and_leave_the_nexmon_that_a_pi_has(pi, tmp_path):
     (desk.files / "wheels/envcoloc-1-py3-none-any.whl").touch()
     site = f'name = "flat"\nchannel = "36/80"\n[receivers.old]\nkind = "pi"\nhost = "{pi.host}"\n'
     (desk.site / "site.toml").write_text(site)
+    desk.variables["envcoloc_settings"] = {"capture": {"local_receiver": "old"}}
+    pi.run("sudo mkdir /etc/systemd/system/envcoloc-capture.service.d")
     logins = pi.run("cat .ssh/authorized_keys")
 
     assert changes(desk.play("site.yml", "--skip-tags", "box")) > 0
     assert pi.radio.armed
+    assert "AF_PACKET" in pi.run("cat /etc/systemd/system/envcoloc-capture.service.d/local-receiver.conf")
     assert 'stream.sh" ssh-rsa AAAA' in pi.run("cat .ssh/authorized_keys")
     assert changes(desk.play("site.yml", "--skip-tags", "box")) == 0
     desk.play("stock.yml")
     assert not pi.radio.armed
     assert pi.run(f"cat /{FIRMWARE_IN_PLACE} /usr/bin/nexutil .ssh/authorized_keys") == owners * 2 + logins
     assert pi.attempt("ls /usr/local/lib/envcoloc /etc/sudoers.d/envcoloc /lib/firmware/nexmon").stdout == ""
+    assert pi.run("sudo find /etc/systemd -name 'envcoloc*'") == ""
 
 
 def test_the_captures_unit_reads_the_pis_own_radio_and_has_it_reloaded(pi):
