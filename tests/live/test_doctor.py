@@ -90,7 +90,8 @@ def test_what_only_the_frames_show_is_named(tmp_path):
 
 def test_what_is_assumed_of_each_radio_is_checked_and_told(tmp_path):
     def air(phone, rssi_dbm, turn_rad=0.0):
-        antennas = smooth_csi(4, seed=1) * np.exp(1j * turn_rad * np.array([[0], [1], [0], [0]]))
+        antennas = smooth_csi(4, seed=1) * (np.arange(CHANNEL.tone_count) // 64 == CHANNEL.primary_block)
+        antennas *= np.exp(1j * turn_rad * np.array([[0], [1], [0], [0]]))
         beacons = frames_from(ANCHOR, 10, rate_hz=10, csi=np.tile(antennas, (10, 1)), rssi_dbm=rssi_dbm)
         return mixed(beacons, phone.stamped(phone.time_s + 0.01))
 

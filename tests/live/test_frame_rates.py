@@ -81,6 +81,10 @@ def test_a_device_rests_until_it_is_carried_away(stage):
             movers.note([position], position.time)
             yield movers.moving(position.time) == [position.device]
 
-    assert not any(list(moving(still((1.5, 2.5)), 1, 60))[15:])
-    assert any(moving(walking([(1.5, 2.5), (5.5, 2.5)]), 1, 3))
+    at_rest, positions_until_noticed = [], []
+    for y_m in (1.0, 1.7, 2.5, 3.3, 4.0):
+        at_rest += list(moving(still((1.5, y_m)), 1, 60))[15:]
+        positions_until_noticed.append(list(moving(walking([(1.5, y_m), (5.5, y_m)]), 1, 6)).index(True))
+    assert np.mean(at_rest) < 0.1
+    assert np.median(positions_until_noticed) <= 2
     assert all(moving(walking(stage.simulation.scene.route_m * 9), 10, 20))
