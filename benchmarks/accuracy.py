@@ -28,7 +28,7 @@ from edge.tracking.zones import Zones
 
 @dataclass(frozen=True)
 class Row:
-    """`source` is "split" (a measured site and a count), "render" (a traced room) or "simulate" (our own)."""
+    """Measured sites are "split" at a count or have a "revisit". "render" is a traced room, and "simulate" our own."""
 
     source: str
     arguments: tuple[str, ...]
@@ -40,21 +40,27 @@ class Row:
 
     @property
     def seeds(self) -> int:
-        return 5 if self.source == "split" else 3
+        return {"split": 5, "revisit": 1}.get(self.source, 3)
 
 
 DATA_ROWS = (
-    Row("split", ("router-room", "30"), 0.45),
-    Row("split", ("router-room", "10"), 0.80),
+    Row("split", ("router-room", "30"), 0.42),
+    Row("split", ("router-room", "10"), 0.68),
+    Row("revisit", ("router-days",), 0.65),
     Row("split", ("phone-lab", "67"), 0.42),
     Row("split", ("phone-lab", "10"), 0.72),
-    Row("render", ("lab",), 0.09),
+    Row("render", ("lab",), 0.10),
     Row("render", ("office",), 0.22),
-    Row("render", ("blocked",), 0.75),
-    Row("render", ("hall",), 0.75),
-    Row("render", ("office", "--replace-router"), 0.28),
-    Row("render", ("office", "--power-cycle"), 0.28),
+    Row("render", ("blocked",), 0.72),
+    Row("render", ("hall",), 0.70),
+    Row("render", ("office", "--replace-router"), 0.26),
+    Row("render", ("office", "--power-cycle"), 0.26),
     Row("render", ("office", "--radio", "pi"), 1.00),
+    Row("render", ("office", "--no-rssi"), 0.30),
+    Row("render", ("hall", "--no-rssi"), 1.25),
+    Row("render", ("office", "--other-phone"), 0.27),
+    Row("render", ("office", "--narrow"), 0.38),
+    Row("render", ("office", "--narrow", "--other-phone"), 0.52),
 )
 OWN_ROWS = tuple(
     Row("simulate", ("--layout", *arguments.split()))
@@ -77,6 +83,8 @@ def make_site(row: Row, seed: int, work: Path, data: Path | None) -> Path:
         shutil.rmtree(site, ignore_errors=True)
         if data is None:
             command("trainer", "simulate", site, *row.arguments, "--seed", seed)
+        elif row.source == "revisit":
+            shutil.copytree(data / row.arguments[0], site)
         elif row.source == "split":
             command("python", "-B", data / "split.py", data / row.arguments[0], site, row.arguments[1], seed)
         else:
@@ -89,7 +97,7 @@ def measure(row: Row, site: Path, run: Path) -> dict[str, list[float]]:
     if (run / "result.json").exists():
         return dict(json.loads((run / "result.json").read_text()))
     shutil.rmtree(run, ignore_errors=True)
-    state, changed = ("--state", run / "state"), row.source != "split"
+    state, changed = ("--state", run / "state"), row.source in ("render", "simulate")
     scan = site / ("rounds/round3" if row.source == "render" else "support")
     started_s = time.monotonic()
     command("trainer", "train", site, "--out", run / "model", *(("--rounds", "round1,round2") if changed else ()))
@@ -112,6 +120,7 @@ def measure(row: Row, site: Path, run: Path) -> dict[str, list[float]]:
         result["rate_hz"] = [(len(walk) - 1) / (walk[-1].time - walk[0].time)]
     result["error_m"] = [each["error_m"] for each in located]
     result["held"] = [each["error_m"] <= each["accuracy_m"] for each in located]
+    result["outside"] = [each["quality"] == "outside" for each in located]
     if zones := load_site(site).zones:
         true_m = {point.name: point.xy_m for point in read_points(site / "check/points.csv")}
         true_zones = Zones(zones).at(np.array([true_m[each["point"]] for each in located]))
@@ -124,6 +133,7 @@ COLUMNS = {
     "error_m": ("Error [m]", "{:.3f}"),
     "unadapted_m": ("Unadapted [m]", "{:.3f}"),
     "held": ("Within radius", "{:.0%}"),
+    "outside": ("Outside", "{:.1%}"),
     "zone": ("Right zone", "{:.1%}"),
     "walk_m": ("Walk [m]", "{:.2f}"),
     "walk_held": ("Walk within radius", "{:.0%}"),
