@@ -120,7 +120,7 @@ def test_a_deaf_box_is_offline_and_nobody_leaves_or_comes_home_whatever_restarts
     assert deaf["envcoloc/room/phone/availability"] == "online"
     room.capture.process.kill()
     wait_for(lambda: states() == deaf, 30)
-    assert (health(room)["deaf"], health(room)["receivers"]["ap1"]["problem"]) == (True, "no_capture")
+    wait_for(lambda: (health(room)["deaf"], health(room)["receivers"]["ap1"]["problem"]) == (True, "no_capture"))
     for restarts in ([room.locator], [room.broker], [room.locator, room.broker]):
         for service in restarts:
             service.kill()
