@@ -44,11 +44,6 @@ def main(folder: str) -> None:
         single.append(stage.stand(tuple(place_m), 0.5, rate_hz=2, narrow_share=1))
         stage.simulation.elapsed_s += 30
     show("One 20 MHz frame every 30 s", *single)
-    beyond = Stage(model, site).beyond_the_walls(40)
-    outside, sure = np.mean(
-        [(each.quality == "outside", each.quality == "ok" and each.accuracy_m < 1) for each in beyond], 0
-    )
-    print(f"\nBeyond the walls: {outside:.0%} reported as outside, {sure:.0%} placed inside with a radius under 1 m.")
 
 
 if __name__ == "__main__":

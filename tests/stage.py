@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import shapely
 
 from edge.health.report import Health
 from edge.model.model import Model
@@ -33,6 +34,13 @@ def moved_by_a_metre(simulation, receiver):
     """Along its wall and into the room."""
     towards_rad = simulation.scene.mounts[receiver].heading_rad + 0.9
     simulation.remount(receiver, shift_m=(np.cos(towards_rad), np.sin(towards_rad)))
+
+
+def places_beyond_the_walls(scene, count, rng):
+    """(count, 2), from 1 to 5 m outside."""
+    places_m = rng.uniform(-5, np.max(scene.outline_m, axis=0) + 5, (8 * count, 2))
+    beyond_m = shapely.distance(shapely.Polygon(scene.outline_m), shapely.points(places_m))
+    return places_m[(beyond_m >= 1) & (beyond_m <= 5)][:count]
 
 
 CHANGES = {
@@ -115,14 +123,10 @@ class Stage:
     def stand(self, xy_m: tuple[float, float], duration_s: float, **device: float) -> Outcome:
         return self.play([Transmitter(still(xy_m), **device)], duration_s)
 
-    def beyond_the_walls(self, count: int) -> list[Position]:
-        """The position after a second at each of some places from 1 to 4 m outside the room."""
-        size_m, last = np.max(self.simulation.scene.outline_m, axis=0), []
-        places_m = np.random.default_rng(1).uniform(-4, size_m + 4, (4 * count, 2))
-        for place_m in places_m[np.linalg.norm(places_m - places_m.clip(0, size_m), axis=1) > 1][:count]:
-            self.locator = Locator(self.locator.model, self.locator.site)
-            last.append(self.stand(tuple(place_m), 1).positions()[-1])
-        return last
+    def visit(self, xy_m: np.ndarray, **device: float) -> list[Position]:
+        """The positions of a second at one place, from a locator that has not met the device before."""
+        self.locator = Locator(self.locator.model, self.locator.site)
+        return self.stand(tuple(xy_m), 1, **device).positions()
 
     def cut_power(self, *receivers: str, duration_s: float = 4.0) -> Outcome:
         """The receivers, or all, are away for a while, and come back with new phases."""

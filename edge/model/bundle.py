@@ -40,6 +40,8 @@ class ViewSpec(Settings):
         typical_misfit: the median over those points of the directions' misfit, as the network gives it.
         usual_agreement: by receiver [nats], on those points. See `edge.calibration.drift`.
         drift_limit: what the drift statistic hardly ever exceeded on them. None if the network cannot tell drift.
+        faint_dbm: by receiver, levels that few surveyed points fell short of on average. None where there is no RSSI.
+        doubt_nats: odds of being off the floor that few held-out points exceeded. See `edge.model.quality`.
     """
 
     usable: tuple[bool, ...]
@@ -47,6 +49,8 @@ class ViewSpec(Settings):
     typical_misfit: Annotated[float, Field(gt=1e-3, lt=1e3)] = 1.0
     usual_agreement: tuple[Annotated[float, Field(gt=-1e3, lt=1e3)], ...]
     drift_limit: Annotated[float, Field(gt=1e-3, lt=1e6)] | None = None
+    faint_dbm: tuple[Annotated[float, Field(gt=-1e3, lt=1e3)] | None, ...] = ()
+    doubt_nats: Annotated[float, Field(gt=-1e3, lt=1e3)] = 0.0
 
 
 class Spec(Settings):
@@ -89,6 +93,7 @@ class Spec(Settings):
     @model_validator(mode="after")
     def _one_per_receiver(self) -> Self:
         lengths = {len(each) for view in self.views for each in (self.cores, view.usable, view.usual_agreement)}
+        lengths |= {len(view.faint_dbm) for view in self.views if view.faint_dbm}
         if lengths | {len(self.features.tone_turns or self.cores)} != {len(self.site.receivers)}:
             raise ValueError("cores and views must list every receiver")
         return self

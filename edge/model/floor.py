@@ -16,11 +16,16 @@ _LEAST_LOG = -60.0  # smaller probabilities would be denormal numbers, which are
 
 @dataclass(frozen=True)
 class Estimates:
-    """For a batch of heat maps: `xy_m` (n, 2) on the floor, `radius_m` (n,), and whether each is mostly off it."""
+    """For a batch of heat maps: `xy_m` (n, 2) on the floor, `radius_m` (n,), and the log odds of being off it."""
 
     xy_m: Floats
     radius_m: Floats
-    outside: Bools
+    off_floor_nats: Floats
+
+    @property
+    def outside(self) -> Bools:
+        """Whether each is mostly off the floor."""
+        return self.off_floor_nats > 0
 
 
 class Floor:
@@ -43,6 +48,7 @@ class Floor:
             shapely.prepare(outline)
             if (within := self._on_floor * shapely.contains_xy(outline, *cells_m.T)).any():
                 self._on_floor, self._outline = within, outline
+        self._off_and_on = np.column_stack([1 - self._on_floor, self._on_floor])
         self._centre_m = cells_m[:inside].mean(axis=0, dtype=np.float64)
         local = cells_m - self._centre_m
         # A cell is a patch, not a point: its size keeps every distance to it above zero.
@@ -69,11 +75,12 @@ class Floor:
 
     def estimate(self, heat: Floats) -> Estimates:
         """The geometric median of each heat map (n, cells), which has the least mean error, and its spread."""
-        found = np.array([self._estimate(each) for each in heat]).reshape(-1, 4)
-        return Estimates(found[:, :2] + self._centre_m, found[:, 2], found[:, 3] < 0.5)
+        found = np.array([self._estimate(each) for each in heat]).reshape(-1, 3)
+        off, on = np.log(heat.dot(self._off_and_on) + 1e-30).T
+        return Estimates(found[:, :2] + self._centre_m, found[:, 2], off - on)
 
-    def _estimate(self, heat: Floats) -> tuple[float, float, float, float]:
-        """x and y from the centre, the radius, and the share of the heat that is on the floor."""
+    def _estimate(self, heat: Floats) -> tuple[float, float, float]:
+        """x and y from the centre, and the radius."""
         on_floor = heat * self._on_floor
         cells = (on_floor > _NEGLIGIBLE * on_floor[on_floor.argmax()]).nonzero()[0]
         terms, weights = self._terms.take(cells, 0), on_floor.take(cells).astype(np.float64)
@@ -92,7 +99,7 @@ class Floor:
             terms, weights = self._terms, heat
         order = (apart_m := _distances_m(terms, x, y)).argsort()
         held = weights.take(order).cumsum()
-        return x, y, apart_m[order[held.searchsorted(COVERAGE * held[-1])]], share
+        return x, y, apart_m[order[held.searchsorted(COVERAGE * held[-1])]]
 
     def _contains(self, x: float, y: float) -> bool:
         if self._outline is None:

@@ -134,7 +134,7 @@ class Model:
     def estimate(self, evidence: Evidence, heat: Floats | None = None) -> Estimates:
         """Positions from evidence alone, or from a tracker's heat maps (n, cells) that include it."""
         estimates = self.floor.estimate(self.floor.heat(evidence.log_likelihood) if heat is None else heat)
-        return Estimates(estimates.xy_m, estimates.radius_m * evidence.radius_scale, estimates.outside)
+        return Estimates(estimates.xy_m, estimates.radius_m * evidence.radius_scale, estimates.off_floor_nats)
 
     def descend(self, start: Sequence[Floats], features: Floats, xy_m: Floats) -> list[Floats]:
         """The parameters after the inner steps (eq. 13) on support points' aligned fingerprints and places (n, 2)."""

@@ -1,17 +1,35 @@
-"""How far to trust a position."""
+"""How far to trust a position. Only one that is `ok` may enter a zone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
 from typing import Literal
 
-from edge.arrays import Bools
-from edge.model.floor import Estimates
-from edge.model.model import Model
+import numpy as np
 
-Quality = Literal["ok", "few_receivers", "outside"]
+from edge.arrays import Bools, Floats
+from edge.model.floor import Estimates
+from edge.model.model import Evidence, Model
+
+# `conflicting` takes a track to tell: see `edge.tracking.twins`.
+Quality = Literal["ok", "few_receivers", "outside", "conflicting"]
 
 # A router tells a distance and a direction, and a Pi only a distance. It takes three such facts to fix a place.
-_FACTS_NEEDED = 3
+_FACTS_NEEDED, _FACTS_TO_CROSS_CHECK = 3, 6
+# A position is in doubt once its odds of being off the floor pass the site's limit, and `outside` this far past it.
+_OUTSIDE_NATS, _UNCHECKED_OUTSIDE_NATS = 4.0, 6.0
+# The map's cells around the floor know of no wall. Fainter than a weak phone would be, a device is behind one.
+_WEAK_PHONE_DB, _WALL_NATS_PER_DB, _MOST_WALL_NATS = 9.0, 1.5, 10.0
+_FAINT_QUANTILE = 0.9
+
+
+def faint_levels_dbm(rssi_dbm: Floats) -> tuple[float | None, ...]:
+    """`ViewSpec.faint_dbm` from a survey's levels (points, receivers), which are NaN where unknown."""
+    heard = np.ma.masked_invalid(rssi_dbm)
+    usual_dbm = np.array([np.median(own.compressed()) if own.count() else np.nan for own in heard.T])
+    shortfalls_db = (usual_dbm - heard).mean(axis=1).compressed()
+    slack_db = np.quantile(shortfalls_db, _FAINT_QUANTILE) if len(shortfalls_db) else 0.0
+    return tuple(None if np.isnan(level_dbm) else round(float(level_dbm - slack_db), 1) for level_dbm in usual_dbm)
 
 
 class QualityJudge:
@@ -20,10 +38,32 @@ class QualityJudge:
     def __init__(self, model: Model) -> None:
         self._receivers, self._facts = model.receivers, ((1 + model.has_phases) * model.usable.any(axis=0)).tolist()
         self._needed = min(_FACTS_NEEDED, sum(self._facts))
+        self._to_cross_check = min(_FACTS_TO_CROSS_CHECK, sum(self._facts))
+        faint_dbm = [view.faint_dbm or [None] * len(model.receivers) for view in model.spec.views]
+        self._behind_wall_dbm = np.array(faint_dbm, np.float32) - np.float32(_WEAK_PHONE_DB)
+        self._doubt_nats = next((view.doubt_nats for view in model.spec.views if any(view.usable)), 0.0)
+        self._inside_cells = model.floor.inside
+
+    def with_walls(self, evidence: Evidence, features: Floats) -> Evidence:
+        """Where features (n, views, receivers, size) are too faint for the floor, the cells around it gain."""
+        shortfalls_db = (self._behind_wall_dbm - features[..., -1]).reshape(len(features), -1)
+        known = shortfalls_db == shortfalls_db
+        totals_db = shortfalls_db.sum(axis=1, where=known)
+        if totals_db.max() <= 0:
+            return evidence
+        nats = (_WALL_NATS_PER_DB * totals_db / known.sum(axis=1).clip(1)).clip(0, _MOST_WALL_NATS)
+        log_likelihood = evidence.log_likelihood.copy()
+        log_likelihood[:, self._inside_cells :] += nats[:, None]
+        return replace(evidence, log_likelihood=log_likelihood)
 
     def __call__(self, heard: Bools, estimates: Estimates) -> Iterator[tuple[Quality, tuple[str, ...]]]:
         """For each position, given the receivers (n, receivers) that heard it."""
-        for marked, outside in zip(heard.tolist(), estimates.outside.tolist(), strict=True):
-            fixed = sum(compress(self._facts, marked)) >= self._needed
-            quality: Quality = "few_receivers" if not fixed else "outside" if outside else "ok"
+        for marked, off_floor_nats in zip(heard.tolist(), estimates.off_floor_nats.tolist(), strict=True):
+            facts = sum(compress(self._facts, marked))
+            excess_nats = off_floor_nats - self._doubt_nats
+            quality: Quality = "ok"
+            if excess_nats > (_OUTSIDE_NATS if facts >= self._to_cross_check else _UNCHECKED_OUTSIDE_NATS):
+                quality = "outside"
+            elif excess_nats > 0 or facts < self._needed:
+                quality = "few_receivers"
             yield quality, tuple(compress(self._receivers, marked))

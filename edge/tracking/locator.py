@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 from edge.arrays import Floats
 from edge.box import LocatorSettings
 from edge.health.monitor import HealthMonitor
 from edge.model.model import Alignment, Model
+from edge.model.quality import Quality
 from edge.radio import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.events import Availability, Event, Position, ZoneChange
+from edge.tracking.presence import Presence
 from edge.tracking.tracker import Fixes, Tracker
+from edge.tracking.twins import Sighting, shared_address
 from edge.tracking.zones import Zones
 
 _HEALTH_EVERY_S = 1.0
@@ -29,9 +33,7 @@ class Locator:
         self.rate_hz = self._settings.position_rate_hz
         self._tracker: Tracker | None = None
         self.health, self._health_s = HealthMonitor(), -math.inf
-        self._seen_s: dict[str, float] = {}  # of the devices that are online
-        self._zone: dict[str, str | None] = {}
-        self._last_xy_m: dict[str, tuple[float, float]] = {}
+        self._online: dict[str, Presence] = {}
         self._zones, self._rezoned, self._deaf_s = Zones({}), list[Event](), -math.inf
         self.update(model, site)
 
@@ -42,12 +44,10 @@ class Locator:
         self.site, self._zones, self._names = site, Zones(site.zones), tuple(site.devices)
         self.health.configure(site, model)
         self._tracker = Tracker(model, site, self._tracker) if model else None
-        self._seen_s = {name: seen_s for name, seen_s in self._seen_s.items() if name in site.devices}
-        self._zone = {name: zone for name, zone in self._zone.items() if name in site.devices}
-        self._last_xy_m = {name: self._last_xy_m[name] for name in self._zone}
-        for name, zone in self._zone.items():  # a sleeping device sends no position that would put it right
-            if zone and (successor := self._zones.successor(old_zones, zone, self._last_xy_m[name])) != zone:
-                self._zone[name] = successor
+        self._online = {name: device for name, device in self._online.items() if name in site.devices}
+        for name, device in self._online.items():  # a sleeping device sends no position that would put it right
+            if device.zone and (successor := self._zones.successor(old_zones, device.zone, device.xy_m)) != device.zone:
+                device.zone = successor
                 self._rezoned.append(ZoneChange(name, successor))
 
     @property
@@ -63,7 +63,7 @@ class Locator:
         """The probability (cells,) of each of the model's cells, for a device that is online."""
         if (
             self._tracker is None
-            or device not in self._seen_s
+            or device not in self._online
             or not self._tracker.filter.has_track(self._names.index(device))
         ):
             return None
@@ -91,32 +91,36 @@ class Locator:
             self._health_s = now_s
             health = self.health.report(now_s, tracker.keeper if tracker else None)
             self._deaf_s = now_s if health.deaf else self._deaf_s
-            events += [*self._gone(), health]
+            shared = [shared_address(name) for name, device in self._online.items() if device.jumps.conflicting]
+            events += [*self._gone(), replace(health, problems=(*health.problems, *shared))]
         return events
 
     def _positions(self, tracker: Tracker, fixes: Fixes, unix_offset_s: float) -> list[Event]:
         estimates, events = fixes.estimates, list[Event]()
-        columns = estimates.xy_m.tolist(), estimates.radius_m.tolist(), fixes.moved.tolist()
+        columns = estimates.xy_m.tolist(), estimates.radius_m.tolist(), fixes.moved.tolist(), fixes.frames_conflict
         ratings, zones = tracker.quality_of(fixes.evidence.heard, estimates), self._zones.at(estimates.xy_m)
-        for index, time_s, (x, y), spread_m, moved, (quality, receivers), found in zip(
+        for index, time_s, (x, y), spread_m, moved, frames_conflict, (rated, receivers), found in zip(
             fixes.devices, fixes.time_s, *columns, ratings, zones, strict=True
         ):
             name, radius_m = self._names[index], math.hypot(spread_m, _LAG_M * moved)
-            if name not in self._seen_s:
+            if arrived := name not in self._online:
+                self._online[name] = Presence()
                 events.append(Availability(name, online=True))
-            zone = None if quality == "outside" else self._zones.after(self._zone.get(name), found, x, y, radius_m)
+            device, last_zone = self._online[name], self._online[name].zone
+            device.jumps.observe(Sighting(time_s, x, y, radius_m), frames_conflict)
+            quality: Quality = "conflicting" if device.jumps.conflicting else rated
+            device.move(time_s, (x, y), quality, self._zones.after(last_zone, found, x, y, radius_m))
             place = round(x, 3), round(y, 3), self.site.device_height_m, round(radius_m, 3)
             unix_s = round(time_s + unix_offset_s, 3)
-            events.append(Position(name, unix_s, *place, quality, zone, receivers, tracker.model.name))
-            if name not in self._zone or self._zone[name] != zone:
-                events.append(ZoneChange(name, zone))
-            self._seen_s[name], self._zone[name], self._last_xy_m[name] = time_s, zone, (x, y)
+            events.append(Position(name, unix_s, *place, quality, device.zone, receivers, tracker.model.name))
+            if arrived or device.zone != last_zone:
+                events.append(ZoneChange(name, device.zone))
         return events
 
     def _gone(self) -> list[Event]:
         """Those that were silent for `offline_after_s`, while the box listened all the time."""
         events, since_s = list[Event](), self.health.listened_s - self._settings.offline_after_s
-        for name in [name for name, seen_s in self._seen_s.items() if max(seen_s, self._deaf_s) < since_s]:
-            del self._seen_s[name], self._zone[name], self._last_xy_m[name]
+        for name in [name for name, device in self._online.items() if max(device.seen_s, self._deaf_s) < since_s]:
+            del self._online[name]
             events += [ZoneChange(name, None), Availability(name, online=False)]
         return events

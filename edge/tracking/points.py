@@ -38,7 +38,8 @@ def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
     """Locate fingerprints as they were heard: receivers that restarted since the model was made are re-aligned."""
     samples = session.samples
     aligned = model.extractor.rotated(samples.features, phases_of(calibrate(model, session)))
-    evidence = model.evidence(aligned, samples.frames)
+    quality_of = QualityJudge(model)
+    evidence = quality_of.with_walls(model.evidence(aligned, samples.frames), aligned)
     estimates = model.estimate(evidence)
     errors_m = np.linalg.norm(estimates.xy_m - samples.xy_m, axis=1)
     return [
@@ -48,7 +49,7 @@ def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
             round(float(y), 3),
             round(float(radius_m), 3),
             quality,
-            None if quality == "outside" else zone,
+            zone if quality == "ok" else None,
             receivers,
             None if np.isnan(error_m) else round(float(error_m), 3),
         )
@@ -56,7 +57,7 @@ def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
             samples.group.tolist(),
             estimates.xy_m,
             estimates.radius_m,
-            QualityJudge(model)(evidence.heard, estimates),
+            quality_of(evidence.heard, estimates),
             Zones(site.zones).at(estimates.xy_m),
             errors_m,
             strict=True,

@@ -141,6 +141,18 @@ class RecentFrames:
             rows.append(fresh)
         return Due(due, times_s, counts, self._extractor.pool(self._described.take(rows, 0).transpose(0, 3, 1, 2, 4)))
 
+    def newest_two(self, device: int) -> tuple[list[float], Floats]:
+        """After `pop_due`: the times of a device's last two frames, and their features (2, views, receivers, size)."""
+        links, times_s, rows = self._devices[device].links, [], []
+        for back in (0, 1):
+            slots = [(link, (link.slot - back) % WINDOW_FRAMES) for link in links]
+            times_s.append(max(link.times_s[slot] for link, slot in slots))
+            oldest_s = times_s[-1] - _SAME_FRAME_S
+            rows.append(
+                [link.first_row + slot if link.times_s[slot] > oldest_s else _NOT_HEARD for link, slot in slots]
+            )
+        return times_s, self._described.take(rows, 0).swapaxes(1, 2)
+
     def _describe_waiting(self) -> None:
         if self._wanted:
             (waiting, receivers), frames = np.array(list(self._wanted.values())).T, Frames.join(self._waiting)

@@ -13,6 +13,7 @@ from edge.radio import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.filter import Filter
 from edge.tracking.recent import RecentFrames
+from edge.tracking.twins import FrameComparer
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Fixes:
     devices: list[int]
     time_s: list[float]
     moved: Bools
+    frames_conflict: list[bool]
     evidence: Evidence
     estimates: Estimates
 
@@ -39,6 +41,7 @@ class Tracker:
             before.keeper if before and same_model else CalibrationKeeper(model, self._anchors)
         )
         self.keeper.use_anchors(self._anchors)
+        self._comparer = FrameComparer(model, self._recent, self.keeper.aligned)
         if before and before.model.bundle.name == model.bundle.name:
             for mac in self._devices.keys() & before._devices.keys():
                 self.filter.carry_on(self._devices[mac], before.filter, before._devices[mac])
@@ -63,7 +66,9 @@ class Tracker:
             return None
         settled, moved = self.filter.settle(due.devices, due.features)
         evidence = self.model.evidence(self.keeper.aligned(settled), due.frames, self.keeper.weights)
+        evidence = self.quality_of.with_walls(evidence, settled)
         heat = self.filter.update(due.devices, due.time_s, moved, evidence.log_likelihood)
         estimates = self.model.estimate(evidence, heat)
         self.keeper.observe(now_s, settled, moved, evidence, estimates)
-        return Fixes(due.devices, due.time_s, moved, evidence, estimates)
+        frames_conflict = [self._comparer.conflict(device, now_s) for device in due.devices]
+        return Fixes(due.devices, due.time_s, moved, frames_conflict, evidence, estimates)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.walls import shares
 from edge.box import LocatorSettings
 from edge.health.report import Health
 from edge.model.model import Model
@@ -10,7 +11,7 @@ from edge.model.state import State
 from edge.site import Device, Zone
 from edge.tracking.events import Availability, ZoneChange
 from edge.tracking.locator import Locator
-from tests.stage import Stage
+from tests.stage import Stage, places_beyond_the_walls
 from trainer.deploy import deploy
 from trainer.recipes import RECIPES, recipe_settings
 from trainer.rounds import read_site
@@ -124,11 +125,60 @@ def test_a_resting_phone_is_located_from_one_narrow_frame_with_a_radius_to_match
     assert np.median(radii_m) > np.median(Stage(model, site).walk(5).radii_m())
 
 
-def test_most_devices_beyond_the_walls_are_reported_as_outside(stage):
-    outside = [each for each in stage.beyond_the_walls(20) if each.quality == "outside"]
-    assert len(outside) >= 14
+@pytest.mark.parametrize("silent", [(), ("ap2",), ("ap2", "ap3")])
+def test_hardly_any_place_beyond_the_walls_gets_a_zone_and_hardly_any_inside_is_called_outside(any_stage, silent):
+    zoned_beyond, _, outside_within, zoned_within = shares(any_stage, [silent], seed=0)
+    assert zoned_beyond <= 0.05
+    assert outside_within <= 0.03
+    assert zoned_within >= (0.95, 0.85, 0)[len(silent)]
+
+
+@pytest.mark.parametrize(("silent", "least_share"), [((), 0.8), (("ap2", "ap3"), 0.5)])
+def test_a_device_beyond_the_walls_is_reported_as_outside_even_by_one_receiver(stage, silent, least_share):
+    stage.simulation.silent = set(silent)
+    places_m = places_beyond_the_walls(stage.simulation.scene, 20, np.random.default_rng(1))
+    outside = [last for place_m in places_m if (last := stage.visit(place_m)[-1]).quality == "outside"]
+    assert len(outside) >= least_share * len(places_m)
     assert all(each.accuracy_m > 1 and each.zone is None for each in outside)
     assert all(0 <= each.x <= 7 and 0 <= each.y <= 5 for each in outside)
+
+
+def test_doubtful_positions_enter_no_zone_and_keep_the_last_only_for_a_while(stage):
+    assert stage.stand((1.5, 2.5), 1).zones() == ["west"]
+    stage.simulation.silent = {"ap2", "ap3"}
+    assert stage.stand((1.5, 2.5), 2).zones() == []
+    assert stage.stand((5.5, 2.5), 12).zones() == [None]
+    stage.simulation.silent = set()
+    assert stage.stand((5.5, 2.5), 1).zones() == ["east"]
+
+
+@pytest.mark.parametrize("rate_hz", [2, 20])
+def test_two_transmitters_with_one_address_are_named_and_do_not_flap_between_zones(stage, rate_hz):
+    twins = [Transmitter(still(xy_m), rate_hz=rate_hz) for xy_m in ((1.5, 2.5), (5.5, 2.5))]
+    stage.play(twins, 12)
+    later = stage.play(twins, 15)
+    assert later.share("ok") == 0
+    assert not any(later.zones())
+    assert "shared_address" in later.problems()
+    alone = stage.play(twins[:1], 40)
+    assert (alone.positions()[-1].quality, alone.positions()[-1].zone) == ("ok", "west")
+
+
+def test_a_new_model_leaves_no_gap_in_the_positions(trained, site, stage):
+    before, state = stage.walk(2), State(trained.adapted_state)
+    stage.locator.update(state.base_model(state.active()), site)
+    after = stage.stand(tuple(before.truth[0, 1:] + (2, 0)), 2)
+    assert before.positions()[-1].model != after.positions()[0].model
+    assert np.diff([each.time for each in before.positions() + after.positions()]).max() < 0.4
+    assert not any(isinstance(event, Availability) for event in after.events)
+
+
+def test_without_an_anchor_a_quiet_room_does_not_make_the_box_deaf(model, site):
+    stage = Stage(model, site.model_copy(update={"anchors": {}}))
+    spells = [stage.play([], 20), stage.walk(2), stage.play([], 40), stage.walk(2)]
+    reports = [event for spell in spells for event in spell.events if isinstance(event, Health)]
+    assert len(reports) > 50
+    assert not any(report.deaf for report in reports)
 
 
 @pytest.mark.parametrize("outage_s", [4.0, 0.02])

@@ -84,10 +84,13 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         meta = settings.meta.model_copy(update={"iterations": round(settings.meta.iterations * share)})
         losses.append(meta_train(learner, meta, settings.seed, f"Meta-learning for {label} frames"))
         alone = spec.model_copy(update={"views": (untried[view],)})
-        validated, error_m = validate(learner, tasks, session.only_view(view), alone, settings.seed)
+        radio_map = fit_map(samples, radios, cells.xy_m, in_parallel)
+        whole = replace(tasks.folds[0], cells=cells, radio_map=radio_map, basis=basis)
+        ring = whole.at(np.arange(cells.inside, len(cells.xy_m)))
+        validated, error_m = validate(learner, tasks, ring, session.only_view(view), alone, settings.seed)
         views.append(validated)
         errors_m += [round(error_m, 3)] if usable[view].any() else []
-        view_arrays.append(learner.view_arrays(fit_map(samples, radios, cells.xy_m, in_parallel)))
+        view_arrays.append(learner.view_arrays(radio_map))
 
     spec = spec.model_copy(update={"views": tuple(views), "held_out_error_m": errors_m[0]})
     arrays = replace(site_arrays(data, cells), views=tuple(view_arrays), basis=basis)

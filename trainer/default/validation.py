@@ -15,7 +15,9 @@ from edge.model.arrays import ModelArrays
 from edge.model.bundle import Bundle, Spec, ViewSpec
 from edge.model.floor import COVERAGE
 from edge.model.model import Model, mean_misfit, widening
+from edge.model.quality import faint_levels_dbm
 from trainer.default.learner import MapLearner
+from trainer.default.surroundings import doubt_limit_nats, log_mass
 from trainer.default.tasks import FULL_SUPPORT, Fold, Tasks
 
 # Where few points were held out, these usual values weigh as much as so many of them.
@@ -24,10 +26,17 @@ _WALKS, _DRIFT_QUANTILE = 3000, 0.999  # the statistic is looked at some seventy
 _AGREEMENT_VALUES = 2e9  # receivers² x cells x samples, which bounds the time on a large site
 
 
-def validate(learner: MapLearner, tasks: Tasks, session: Session, spec: Spec, seed: int) -> tuple[ViewSpec, float]:
-    """One view as calibrated, and its mean error. `session` and `spec` have only that view."""
+def validate(
+    learner: MapLearner, tasks: Tasks, ring: Fold, session: Session, spec: Spec, seed: int
+) -> tuple[ViewSpec, float]:
+    """One view as calibrated, and its mean error. `session` and `spec` have only that view.
+
+    Args:
+        ring: the whole site's map at the cells around the floor, which the folds lack.
+    """
     rng, noise = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
-    errors, ratios, misfits, agreements, places = [], [], [], [], []
+    errors, ratios, misfits, agreements, places, off_floor = [], [], [], [], [], []
+    around = _fold_model(learner, ring, np.zeros(len(learner.initial()), np.float32), spec)
     for fold in tasks.folds:
         support = fold.held_out[rng.permutation(np.flatnonzero(~fold.unseen))[:FULL_SUPPORT]]
         with torch.no_grad():
@@ -40,6 +49,8 @@ def validate(learner: MapLearner, tasks: Tasks, session: Session, spec: Spec, se
         live = query.windows
         evidence = model.evidence(live.features, live.frames)
         estimates = model.floor.estimate(model.floor.heat(evidence.log_likelihood))
+        beyond = log_mass(around, around.evidence(live.features, live.frames).log_likelihood)
+        off_floor.append(beyond - log_mass(model, evidence.log_likelihood))
         misfits.append(mean_misfit(evidence.misfit))
         ratios.append(np.linalg.norm(estimates.xy_m - live.xy_m, axis=1) / estimates.radius_m)
         values = len(tasks.folds) * len(live) * len(model.receivers) ** 2 * len(fold.cells.xy_m)
@@ -52,12 +63,15 @@ def validate(learner: MapLearner, tasks: Tasks, session: Session, spec: Spec, se
     limit = _chance_drift(deficit(usual_nats, agreement_nats), np.vstack(places), rng)
     typical_misfit = float(np.median(np.hstack(misfits)))
     scale = np.quantile(np.hstack(ratios) / widening(np.hstack(misfits) / typical_misfit), COVERAGE)
+    has_rssi = np.any([fold.radio_map.has_rssi for fold in tasks.folds], axis=0)
     view = ViewSpec(
         usable=spec.views[0].usable,
         radius_scale=round(scale**trust * _USUAL_RADIUS_SCALE ** (1 - trust), 3),
         typical_misfit=round(typical_misfit, 3),
         usual_agreement=usual_nats.round(3).tolist(),
         drift_limit=round(trust * limit + (1 - trust) * _USUAL_DRIFT_LIMIT, 3),
+        faint_dbm=faint_levels_dbm(np.where(has_rssi, tasks.samples.features[..., -1], np.nan)),
+        doubt_nats=doubt_limit_nats(np.hstack(off_floor)),
     )
     return view, float(errors_m.mean())
 

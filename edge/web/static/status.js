@@ -37,7 +37,8 @@ function whereabouts(position) {
   return [
     `${place([x, y])} ±${metres(accuracy_m)}`,
     resting ? `Last heard ${duration(resting)} ago: it may be asleep.` : "",
-    quality === "few_receivers" ? `Heard by only ${counted(receivers.length, "receiver")}.` : "",
+    quality === "few_receivers" ? `Heard by ${counted(receivers.length, "receiver")}: too few to be sure.` : "",
+    quality === "conflicting" ? "Two transmitters seem to have this address." : "",
     quality === "outside" ? "It seems to be outside the surveyed floor." : "",
   ].filter(Boolean).join("\n");
 }
