@@ -1,5 +1,6 @@
 """What the `edge` commands do, for Python programs. See docs/python.md."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,15 @@ from edge.model.runtime import RuntimeName
 from edge.model.state import State
 from edge.nexmon import read_capture
 from edge.site import load_site, load_survey
+from edge.site.provenance import point_digests
 from edge.tracking.events import Position
 from edge.tracking.locator import Locator
-from edge.tracking.points import Located, locate_survey
+from edge.tracking.points import Located, locate_session
 from edge.tracking.replay import replay_events
 
 __all__ = ["adapt", "install", "load_site", "locate", "read_capture", "replay", "rollback"]
+
+log = logging.getLogger(__name__)
 
 
 def install(bundle: Path | str, state: Path | str) -> str:
@@ -29,9 +33,9 @@ def adapt(survey: Path | str, state: Path | str, runtime: RuntimeName = "onnx") 
     """Fine-tune the active bundle on a survey's points, and activate the result unless it validates badly."""
     box = State(state)
     active = box.model(runtime=runtime)
-    support = read_session(load_survey(survey, box.site(active)), active.receivers, active.extractor)
-    adaptation = adapt_model(active, support)
-    name = box.save_adaptation(adaptation.model).name
+    support = load_survey(survey, box.site(active))
+    adaptation = adapt_model(active, read_session(support, active.receivers, active.extractor))
+    name = box.save_adaptation(adaptation.model, point_digests([support])).name
     return replace(adaptation, model=adaptation.model.adapted(adaptation.model.parameters, name=name))
 
 
@@ -41,9 +45,17 @@ def rollback(state: Path | str) -> str:
 
 
 def locate(survey: Path | str, state: Path | str) -> list[Located]:
-    """One position for each point of a survey."""
-    model = State(state).model()
-    return locate_survey(model, survey, State(state).site(model))
+    """One position for each point of a survey. The log warns of points that the model has learned from."""
+    box = State(state)
+    model = box.model(entry := box.active())
+    site = box.site(model)
+    points = load_survey(survey, site, need_coordinates=False)
+    digests = point_digests([points])
+    for how, learned in ("trained on", set(model.spec.trained_on)), ("adapted on", set(box.adapted_on(entry))):
+        if count := sum(digest in learned for digest in digests):
+            text = "The model was %s %d of these %d points, so they flatter it: other points show its true error."
+            log.warning(text, how, count, len(digests))
+    return locate_session(model, read_session(points, model.receivers, model.extractor), site)
 
 
 def replay(recording: Path | str, state: Path | str, speed: float = 0.0) -> Iterator[Position]:

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,7 +10,10 @@ from edge.arrays import Floats
 from edge.errors import UserError
 from edge.model.arrays import ModelArrays
 from edge.settings import validate_settings
+from edge.site import load_survey
+from edge.site.provenance import point_digests
 from trainer.default import recipe as default
+from trainer.labels import vetted
 from trainer.meta.devices import choose_device, launched, process_group
 from trainer.model import TrainedModel, TrainSettings, check_model_folder, save_model
 from trainer.paper import recipe as paper
@@ -19,6 +23,7 @@ from trainer.scan import Scan
 log = logging.getLogger(__name__)
 
 CHECKPOINTS = ".checkpoints"
+_ENOUGH_TO_JUDGE = 30  # places
 
 
 class Recipe(Protocol):
@@ -64,6 +69,8 @@ def train(
     device = choose_device(settings.meta.device)
     check_model_folder(out)
     data = read_site(site, RECIPES[recipe].EXTRACTOR, settings.rounds, scans=settings.scan)
+    judged = data if recipe == "default" else read_site(site, default.EXTRACTOR, _names(data), scans=False)
+    data = vetted(data, judged)
     checkpoints = out / CHECKPOINTS / data.digest(settings.model_dump_json())
     if rank == 0:
         if not resume:
@@ -74,7 +81,26 @@ def train(
     meta = settings.meta.model_copy(update={"checkpoints": checkpoints})
     with process_group(device):
         model = RECIPES[recipe].fit(data, settings.model_copy(update={"meta": meta}))
+    trained_on = point_digests(load_survey(each.folder, data.site) for each in data.rounds)
+    model = replace(model, spec=model.spec.model_copy(update={"trained_on": trained_on}))
     if rank == 0:
+        if recipe == "default":  # the paper's is a baseline, whose failures are results too
+            _check_better_than_guessing(model, Path(site))
         save_model(model, out)
         shutil.rmtree(out / CHECKPOINTS)
     return model
+
+
+def _names(data: SiteData) -> list[str]:
+    return [each.name for each in data.rounds]
+
+
+def _check_better_than_guessing(model: TrainedModel, site: Path) -> None:
+    error_m, centre_m = model.spec.held_out_error_m, model.spec.centre_error_m
+    if error_m >= centre_m and len(model.kept.places_m) >= _ENOUGH_TO_JUDGE:
+        cause = (
+            f"the model of {', '.join(model.settings.rounds)} is {error_m:.2f} m off on points held out, "
+            f"which is no better than always answering the centre ({centre_m:.2f} m)"
+        )
+        fix = "Check that each row of points.csv has its own point's x and y, and that the device was carried there."
+        raise UserError(site / "rounds", cause, fix)

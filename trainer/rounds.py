@@ -17,7 +17,8 @@ from edge.fingerprint.samples import Samples
 from edge.fingerprint.survey import Session, choose_extractor
 from edge.site import Site, list_rounds, load_site, load_survey
 from edge.site.limits import LEAST_POINTS
-from edge.site.points import check_places
+from edge.site.points import check_one_storey, check_places
+from edge.site.survey import fitting_rounds
 from trainer.scan import Scan, load_scan
 
 
@@ -90,13 +91,15 @@ def deal_places(xy_m: Floats, count: int, rng: np.random.Generator) -> Ints:
 
 
 def read_site(folder: Path | str, extractor: str, rounds: Sequence[str] = (), *, scans: bool = True) -> SiteData:
-    """Read the rounds named, or all of them, with the extractor of this name."""
+    """Read the rounds named, or all of them, with the extractor of this name. Outdated ones are left out."""
     site, folders = load_site(folder), list_rounds(folder)
     if unknown := [name for name in rounds if name not in folders]:
         raise UserError(
             Path(folder) / "rounds", f"there is no round {unknown[0]}", f"Choose from {', '.join(folders)}."
         )
-    surveys = {name: load_survey(path, site) for name, path in folders.items() if name in rounds or not rounds}
+    folders = fitting_rounds({name: path for name, path in folders.items() if name in rounds or not rounds}, site)
+    surveys = {name: load_survey(path, site) for name, path in folders.items()}
+    check_one_storey(Path(folder) / "rounds", (point for survey in surveys.values() for point in survey.points))
     places_m = {point.xy_m for survey in surveys.values() for point in survey.points if point.xy_m}
     if len(places_m) < LEAST_POINTS:
         cause = f"the rounds cover {len(places_m)} places, and training needs at least {LEAST_POINTS}"

@@ -41,12 +41,14 @@ def contradicted(model: Model, samples: Samples, log_likelihood: Floats) -> bool
     return bool(np.median(errors_m) > limit_m or nats.sum() < -_WORSE_THAN_CHANCE_NATS)
 
 
-def suspect_points(model: Model, samples: Samples, log_likelihood: Floats) -> dict[str, tuple[float, float]]:
-    """By name, the places that they sound like."""
+def suspect_points(
+    model: Model, samples: Samples, log_likelihood: Floats, usual_m: float | None = None
+) -> dict[str, tuple[float, float]]:
+    """By name, the places that they sound like. `usual_m` is the model's error, if its spec and these do not tell."""
     found_m = model.floor.estimate(model.floor.heat(log_likelihood)).xy_m
     errors_m = np.linalg.norm(found_m - samples.xy_m, axis=1)
     at_labels = log_likelihood[np.arange(len(samples)), model.floor.nearest_cells(samples.xy_m)]
-    far = errors_m > max(_SUSPECT_M, 3 * model.spec.held_out_error_m, 3 * np.median(errors_m))
+    far = errors_m > max(_SUSPECT_M, 3 * (usual_m or max(model.spec.held_out_error_m, np.median(errors_m))))
     suspect = far & (log_likelihood.max(axis=1) - at_labels > _SUSPECT_NATS)
     return {
         name: (x, y) for name, (x, y) in zip(samples.group[suspect].tolist(), found_m[suspect].tolist(), strict=True)

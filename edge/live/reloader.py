@@ -72,6 +72,8 @@ class Reloader:
         if running := self.setup.model:
             with suppress(UserError, OSError):
                 return self._with_site(running)
+            if running.spec.site.channel != self._site.content.channel and not self._replaying:
+                return self._site.content, None  # the site must follow its file, to be surveyed on the new channel
             return self.setup.site, running
         with suppress(UserError, OSError):
             for entry in reversed(self._state.history()[:-1]):

@@ -22,6 +22,7 @@ class Replay:
 
     def __init__(self, recording: Recording, site: Site, speed: float, *, loop: bool = False) -> None:
         self._playback, self._truth, self._site, self._loop = Playback(recording, speed), recording.truth, site, loop
+        self._truths = recording.truth_by_device
         self._unscored: list[Position] = []
         self._scores: dict[str, tuple[int, float]] = {}  # by device: its positions, and the sum of their errors
 
@@ -41,16 +42,20 @@ class Replay:
         return Reception()
 
     def close(self) -> None:
-        """Log the error. truth.csv follows one device: of those in the recording, the site's first."""
+        """Log the errors. A truth.csv that names no device follows, of those in the recording, the site's first."""
         self._score()
-        if device := next((name for name in self._site.devices if name in self._scores), None):
+        scored = [name for name in self._site.devices if name in self._scores]
+        for device in scored if self._truths else scored[:1]:
             count, sum_m = self._scores[device]
-            whose = f" of {device}" if len(self._scores) > 1 else ""
+            whose = f" of {device}" if self._truths or len(scored) > 1 else ""
             log.info("Mean error %.2f m over %d positions%s.", sum_m / count, count, whose)
+        for device in self._truths.keys() - scored:
+            log.warning("truth.csv follows %s, which got no position.", device)
 
     def _score(self) -> None:
-        if self._truth is not None:
-            for position, error_m in zip(self._unscored, errors_m(self._unscored, self._truth).tolist(), strict=True):
-                count, sum_m = self._scores.get(position.device, (0, 0.0))
-                self._scores[position.device] = count + 1, sum_m + error_m
+        for device in {position.device for position in self._unscored}:
+            if (truth := self._truths.get(device) if self._truths else self._truth) is not None:
+                own_m = errors_m((each for each in self._unscored if each.device == device), truth)
+                count, sum_m = self._scores.get(device, (0, 0.0))
+                self._scores[device] = count + len(own_m), sum_m + float(own_m.sum())
         self._unscored = []

@@ -64,6 +64,7 @@ class Spec(Settings):
         held_out_error_m, centre_error_m: of this model, and of always answering the middle of the survey.
         suggested_m: where to take the support points.
         offset_points_m: for each offset in the bank, the support points that it was conditioned on.
+        trained_on: see `edge.site.provenance`.
     """
 
     site: Site
@@ -82,6 +83,7 @@ class Spec(Settings):
     centre_error_m: float
     suggested_m: tuple[Place, ...] = ()
     offset_points_m: tuple[Annotated[tuple[Place, ...], Field(min_length=1)], ...] = ()
+    trained_on: tuple[str, ...] = ()
 
     def new_extractor(self) -> Extractor:
         return EXTRACTORS[self.extractor](self.site.channel, self.cores, self.features)

@@ -10,7 +10,7 @@ import io
 import json
 import logging
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -131,10 +131,11 @@ class State:
                 self._activate((*history, entry))
         return entry, history[-1] if history and history[-1] != entry else None
 
-    def save_adaptation(self, model: Model) -> Entry:
-        """Make an adapted model the active one."""
+    def save_adaptation(self, model: Model, adapted_on: Sequence[str] = ()) -> Entry:
+        """Make an adapted model the active one. For `adapted_on`, see `edge.site.provenance`."""
         parameters = {f"parameters{view}": values for view, values in enumerate(model.parameters)}
-        content = _npz(parameters | _alignment_arrays(model.alignment) | {"usual_agreement": model.usual_agreement})
+        notes = {"usual_agreement": model.usual_agreement, "adapted_on": np.array(adapted_on, str)}
+        content = _npz(parameters | _alignment_arrays(model.alignment) | notes)
         entry = Entry(bundle=model.bundle.name, adaptation=_digest(content))
         with self.lock():
             if (active := self.active()).bundle != entry.bundle:
@@ -143,6 +144,10 @@ class State:
             if active != entry:
                 self._activate((*self.history(), entry))
         return entry
+
+    def adapted_on(self, entry: Entry) -> list[str]:
+        arrays = _arrays(self._adaptation_path(entry).read_bytes()) if entry.adaptation else {}
+        return list(arrays.get("adapted_on", ()))
 
     def rollback(self) -> tuple[Entry, Entry]:
         """Return to the previous model. Returns it, and the one that was given up."""

@@ -18,6 +18,7 @@ from edge.site.tables import Row, as_text, read_table
 POINTS_FILE = "points.csv"
 _ENOUGH_FOR_A_SPACING = 6
 _MAX_SPACING_M = 30
+_MOST_HEIGHT_SPAN_M = 2.3  # from the floor to overhead, and less than any storey
 _MAX_TRUTH_BYTES = 200 << 20  # a day at 50 rows a second
 _MAX_CAPTURE_TIME_S = 2**32  # pcap stamps have 32 bits of seconds
 
@@ -45,6 +46,7 @@ def read_points(path: Path, *, need_coordinates: bool = True) -> list[PointRow]:
     points = [_point(row, need_coordinates) for row in rows]
     places = [point.xy_m for point in points if point.xy_m]
     check_places(path, places)
+    check_one_storey(path, points)
     _check_spacing(path, np.array(places))
     return points
 
@@ -84,10 +86,17 @@ def read_markers(path: Path) -> tuple[Floats, Floats]:
 
 
 def read_truth(path: Path) -> Floats:
-    """(rows, 3): time [s], x and y [m], in order of time."""
-    places: dict[float, tuple[float, float]] = {}
-    for row in read_table(path, ("time", "x", "y"), max_bytes=_MAX_TRUTH_BYTES):
-        place = row.number("x"), row.number("y")
+    """(rows, 3): time [s], x and y [m], in order of time. Of several devices, the first one's."""
+    return next(iter(read_truths(path).values()))
+
+
+def read_truths(path: Path) -> dict[str, Floats]:
+    """`read_truth` for each value of the `device` column, which is "" where there is none."""
+    by_device: dict[str, dict[float, tuple[float, float]]] = {}
+    for row in read_table(path, ("time", "x", "y"), ["device"], max_bytes=_MAX_TRUTH_BYTES):
+        place, places = (row.number("x"), row.number("y")), by_device.setdefault(row.text("device"), {})
+        if "" in by_device and len(by_device) > 1:
+            raise row.error("some rows name a device, and others none", "Name the device in every row.")
         if (time_s := row.number("time")) > _MAX_CAPTURE_TIME_S:
             raise row.error(f"time {row.text('time')} looks like milliseconds or finer", "Give times in seconds.")
         if places.setdefault(time_s, place) != place:
@@ -95,10 +104,21 @@ def read_truth(path: Path) -> Floats:
                 f"time {row.text('time')} is given twice, with different places",
                 "If a spreadsheet rounded the times, format that column as numbers with decimals and save it again.",
             )
-    if not places:
+    if not by_device:
         raise UserError(path, "the table has no rows", "Add the times and places, or delete the file.")
-    check_places(path, list(places.values()))
-    return np.array([(time_s, *places[time_s]) for time_s in sorted(places)])
+    check_places(path, [place for places in by_device.values() for place in places.values()])
+    return {
+        device: np.array([(time_s, *places[time_s]) for time_s in sorted(places)])
+        for device, places in by_device.items()
+    }
+
+
+def check_one_storey(where: object, points: Iterable[PointRow]) -> None:
+    """Refuse points whose heights no hand spans. They would be taken for one floor, and contradict each other."""
+    heights_m = [point.z_m for point in points if point.z_m is not None]
+    if heights_m and max(heights_m) - min(heights_m) > _MOST_HEIGHT_SPAN_M:
+        cause = f"z runs from {min(heights_m):g} to {max(heights_m):g} m, so the points lie on several floors"
+        raise UserError(where, cause, "A site is one floor: make a site for each of the floors, with z from its own.")
 
 
 def check_places(where: object, places: Sequence[Sequence[float]]) -> None:

@@ -11,8 +11,10 @@ from edge.arrays import Floats
 from edge.errors import UserError
 from edge.nexmon import read_frames
 from edge.radio import Channel, Frames
+from edge.site.addresses import as_address
 from edge.site.folders import CaptureFinder, named_file
-from edge.site.points import read_truth
+from edge.site.names import match_key
+from edge.site.points import read_truths
 from edge.site.settings import Site
 
 # In a silence, empty ticks come a second apart, then this share of its length apart: a year takes some 400.
@@ -23,13 +25,17 @@ _READ_BYTES = 3 << 20  # at a time, of all captures together: decoded, they take
 
 @dataclass(frozen=True)
 class Recording:
-    """`captures` is by receiver. `truth` is (rows, 3): time [s], x and y [m], if the folder has a truth.csv."""
+    """`captures` is by receiver. `truth` is (rows, 3): time [s], x and y [m], if the folder has a truth.csv.
+
+    If that names devices, `truth_by_device` has each one's under its name in the site, and `truth` is the first's.
+    """
 
     folder: Path
     channel: Channel
     captures: dict[str, Path]
     truth: Floats | None
     offsets_s: dict[str, float] = field(default_factory=dict)  # added to a receiver's times
+    truth_by_device: dict[str, Floats] = field(default_factory=dict)
 
     def ticks(self, tick_s: float, macs: Collection[int] | None = None) -> Iterator[tuple[float, dict[str, Frames]]]:
         """The end of each tick, and the frames of these transmitters that came in it, by receiver.
@@ -65,8 +71,19 @@ def load_recording(folder: Path | str, site: Site) -> Recording:
     finder.report_unmatched()
     if not captures:
         raise UserError(folder, "there is no capture of any receiver", fix)
-    truth = named_file(folder, "truth.csv")
-    return Recording(folder, site.channel, captures, read_truth(truth) if truth.exists() else None)
+    table = named_file(folder, "truth.csv")
+    truths = read_truths(table) if table.exists() else {}
+    by_device = {_enrolled_name(device, site, table): truth for device, truth in truths.items() if device}
+    return Recording(folder, site.channel, captures, next(iter(truths.values()), None), truth_by_device=by_device)
+
+
+def _enrolled_name(written: str, site: Site, table: Path) -> str:
+    """Of a device that a table gives by its name or its address."""
+    for name, device in site.devices.items():
+        if match_key(name) == match_key(written) or device.mac == as_address(written):
+            return name
+    fix = f"Enrol it, or use one of: {', '.join(site.devices)}."
+    raise UserError(table, f"it names the device {written!r}, which is not in site.toml", fix)
 
 
 class _Stream:

@@ -2,6 +2,7 @@
 
 import datetime
 import logging
+import math
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +15,12 @@ from edge.site.folders import CaptureFinder, named_file, subfolders
 from edge.site.limits import MAX_POINTS
 from edge.site.names import match_key
 from edge.site.points import POINTS_FILE, PointRow, check_places, read_points
-from edge.site.settings import Anchor, ChannelSetting, Device, Name, Site
+from edge.site.settings import Anchor, ChannelSetting, Device, Name, Receiver, Site
 
 log = logging.getLogger(__name__)
 
 NOTES_FILE = "survey.toml"
+_SAME_PLACE_M = 0.3  # less is a better measurement, and not a move
 
 
 class SurveyNotes(Settings):
@@ -28,12 +30,33 @@ class SurveyNotes(Settings):
     date: datetime.date | None = None
     devices: dict[Name, Device] | None = None
     anchors: dict[Name, Anchor] | None = None
+    receivers: dict[Name, Receiver] | None = None
 
     @classmethod
     def today(cls, site: Site, device: str | None = None) -> "SurveyNotes":
         """The notes of a survey that starts now, made with one of the site's devices or with any."""
         devices = {name: Device(mac=each.mac) for name, each in site.devices.items() if device in (None, name)}
-        return cls(channel=site.channel, date=datetime.date.today(), devices=devices, anchors=site.anchors)
+        receivers = {
+            name: Receiver(position_m=each.position_m, kind=each.kind) for name, each in site.receivers.items()
+        }
+        today = datetime.date.today()
+        return cls(channel=site.channel, date=today, devices=devices, anchors=site.anchors, receivers=receivers)
+
+    def changes_since(self, site: Site) -> list[str]:
+        """In words, whatever keeps a survey's fingerprints from holding in the site as it now is."""
+        changes = []
+        if self.channel not in (None, site.channel):
+            changes.append(f"it was recorded on channel {self.channel}, but the site's is {site.channel}")
+        for name, then in (self.receivers or {}).items():
+            now_m = site.receivers[name].position_m if name in site.receivers else None
+            if then.position_m and now_m and _apart_m(then.position_m, now_m) > _SAME_PLACE_M:
+                changes.append(f"{name} stood at {list(then.position_m)}, but now stands at {list(now_m)}")
+        return changes
+
+
+def _apart_m(first_m: tuple[float, ...], second_m: tuple[float, ...]) -> float:
+    """Either may lack its height."""
+    return math.hypot(*(first - second for first, second in zip(first_m, second_m, strict=False)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +86,19 @@ def list_rounds(site_folder: Path | str) -> dict[str, Path]:
     if not rounds:
         raise UserError(folder, "the site has no rounds", "Put a survey's folder there, such as rounds/round1.")
     return {unicodedata.normalize("NFC", path.name): path for path in rounds}
+
+
+def fitting_rounds(rounds: dict[str, Path], site: Site) -> dict[str, Path]:
+    """Those that were taken on the site's channel and with its receivers' places. The log names the others."""
+    changes = {name: "; ".join(read_notes(folder).changes_since(site)) for name, folder in rounds.items()}
+    remeasured = f"If a receiver has not moved and was only measured anew, correct it in the round's {NOTES_FILE} too."
+    if all(changes.values()):
+        cause = "no round fits the site any more: " + ". ".join(f"{name}: {words}" for name, words in changes.items())
+        raise UserError(next(iter(rounds.values())).parent, cause, f"Survey a new round. {remeasured}")
+    for name, words in changes.items():
+        if words:
+            log.warning("Round %s is left out: %s.", name, words)
+    return {name: folder for name, folder in rounds.items() if not changes[name]}
 
 
 def read_notes(folder: Path) -> SurveyNotes:

@@ -69,7 +69,7 @@ def open_survey(
         plan = _usual_plan(state, kind, site) if points is None else points
         return Surveyor(state, folder, site, _device(state, site, device), plan, frames)
     if new or not (device := _device_to_resume_with(folder, site, device)):
-        cause = "this survey exists" + ("" if new else ", with another device, anchor or channel")
+        cause = "this survey exists" + ("" if new else ", with another device, anchor, channel or receiver's place")
         raise UserError(folder, cause, "Start one under another name.")
     return Surveyor(state, folder, site, device, _plan_of(folder) if points is None else points, frames)
 

@@ -146,4 +146,5 @@ def saved_points(folder: Path) -> dict[str, PointRow]:
 
 def still_true(notes: SurveyNotes, site: Site, device: str) -> bool:
     """Whether a survey's notes would hold for points that are recorded now, on whatever day."""
-    return notes == SurveyNotes.today(site, device).model_copy(update={"date": notes.date})
+    today = SurveyNotes.today(site, device).model_copy(update={"date": notes.date, "receivers": notes.receivers})
+    return notes == today and not notes.changes_since(site)

@@ -7,8 +7,12 @@ from pathlib import Path
 
 from edge.errors import ChildError, UserError
 from edge.extras import has_extra, missing_extra
+from edge.model.bundle import read_bundle
 from edge.model.state import State
-from edge.site import list_rounds
+from edge.site import SurveyNotes, list_rounds, load_site, read_notes
+
+_CLEARLY_WORSE, _CHANCE_M = 1.5, 0.15
+_MUCH_LARGER = 2.0
 
 
 def has_trainer() -> bool:
@@ -21,11 +25,37 @@ def train_and_install(state: State) -> str:
         raise missing_extra("edge train", "trainer")
     if not (state.folder / "rounds").is_dir():
         raise UserError(state.folder, "no round has been recorded", "Run `edge survey` first.")
-    newest = list(list_rounds(state.folder).values())[-1]
+    site, rounds = load_site(state.site_file), list_rounds(state.folder).values()
+    newest = [folder for folder in rounds if not read_notes(folder).changes_since(site)][-1:]
     model, bundle = state.folder / "trained/model", state.folder / "trained/site.bundle"
     _run("train", state.folder, "--out", model)
-    _run("export", model, "--out", bundle, *(["--scan", newest] if (newest / "markers.csv").exists() else []))
+    _run("export", model, "--out", bundle, *(["--scan", *newest] if (newest[0] / "markers.csv").exists() else []))
+    check_not_worse(state, bundle)
     return state.install(bundle)[0].name
+
+
+def check_not_worse(state: State, bundle: Path) -> None:
+    """Refuse a bundle that is clearly worse than the active one, as long as that still fits the site."""
+    try:
+        active = state.base_model(state.active()).spec
+    except UserError:
+        return  # there is none, or it is damaged
+    new = read_bundle(bundle).spec
+    outdated = (
+        SurveyNotes.today(active.site).changes_since(new.site) or active.site.receivers.keys() - new.site.receivers
+    )
+    new_m2, active_m2 = (spec.inside_cells * spec.cell_m**2 for spec in (new, active))
+    if outdated or new_m2 > _MUCH_LARGER * active_m2:  # a larger floor has larger errors
+        return
+    if new.held_out_error_m > _CLEARLY_WORSE * active.held_out_error_m + _CHANCE_M:
+        how = f"is {new.held_out_error_m:.2f} m off on points held out, against {active.held_out_error_m:.2f} m"
+    elif _MUCH_LARGER * new_m2 < active_m2:
+        how = f"covers {new_m2:.0f} m², against {active_m2:.0f} m²"
+    else:
+        return
+    cause = f"the new model is clearly worse, so the active one stays: it {how}"
+    fix = f"Check the latest round, or survey more points. To use it all the same, run `edge install {bundle}`."
+    raise UserError(state.folder / "rounds", cause, fix)
 
 
 def _trainer() -> str | None:

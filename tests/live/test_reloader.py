@@ -42,3 +42,13 @@ def test_only_the_outline_gives_a_new_model(state, reloader):
     edit_site(state.folder, lambda site: site.update(outline_m=[[0, 0], [3, 0], [3, 3], [0, 3]]))
     wait_for(lambda: reloader.setup.model is not first.model)
     assert reloader.setup.site.outline_m == ((0, 0), (3, 0), (3, 3), (0, 3))
+
+
+def test_after_a_change_of_channel_the_site_follows_its_file_without_the_old_model(state, reloader):
+    channel = str(reloader.setup.site.channel)
+    edit_site(state.folder, lambda site: [site.update(channel="36/80"), site["zones"].pop("west")])
+    wait_for(lambda: reloader.setup.problems)
+    assert (str(reloader.setup.site.channel), list(reloader.setup.site.zones)) == ("36/80", ["east"])
+    assert reloader.setup.model is None
+    edit_site(state.folder, lambda site: site.update(channel=channel))
+    wait_for(lambda: reloader.setup.model)
