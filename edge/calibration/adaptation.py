@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge.arrays import Bools, Floats, distances_m
-from edge.calibration.drift import agreement
+from edge.calibration.drift import known_shadows
 from edge.calibration.phases import fit_phases, log_evidence
 from edge.calibration.record import Calibration, Fit, advance, is_restart, phases_of
 from edge.calibration.survey_checks import check_on_floor, contradicted, refusal, suspect_points
@@ -15,7 +15,6 @@ from edge.fingerprint.survey import Session
 from edge.model.model import Alignment, Model
 
 _FOLDS = 5
-_MOST_JUDGED = 12  # points by which the receivers' agreement is measured
 _LEAST_TO_JUDGE = 3  # points, below which a standard error means nothing
 _LABELS_CREDIT_NATS = 5.0  # how much less likely labelled phases may make the frames, where rough ones are replaced
 
@@ -92,7 +91,7 @@ def adapt_model(active: Model, support: Session) -> Adaptation:
     aligned = support.subset(np.flatnonzero(trusted)).rotated(active.extractor, phases_rad)
     parameters = _stepped(active, aligned.samples) if take_steps else active.parameters
     model = active.adapted(parameters, Alignment(phases_rad, aligned.anchors))
-    model.usual_agreement = _usual_agreement(model, aligned.samples)
+    model.shadows_m = known_shadows(model, aligned.samples)
     realigned = tuple(name for name, phases in zip(active.receivers, phases_rad, strict=True) if is_restart(phases))
     after_m = stepped_m if take_steps else unstepped_m
     return Adaptation(model, tuple(samples.group.tolist()), before_m, after_m, suspects, realigned, take_steps)
@@ -141,13 +140,3 @@ def _worth_steps(active: Model, stepped_m: Floats, unstepped_m: Floats) -> bool:
     excess_m = stepped_m - unstepped_m
     standard_errors = 1 if active.is_adapted else 2
     return bool(excess_m.mean() <= max(0.01, standard_errors * excess_m.std(ddof=1) / np.sqrt(len(excess_m))))
-
-
-def _usual_agreement(model: Model, aligned: Samples) -> Floats:
-    """A blocked path stays blocked, and must not call for another adaptation. But to contradict is never usual."""
-    trained = np.array([view.usual_agreement for view in model.spec.views])
-    found = np.ma.masked_invalid(agreement(model, aligned.features[:_MOST_JUDGED], range(len(model.receivers))))
-    shortfall = trained[model.usable.argmax(axis=0), np.arange(len(model.receivers))] - found.mean(axis=0)
-    beyond_chance = (shortfall > found.std(axis=0) / np.sqrt(len(found))) & (len(found) >= _LEAST_TO_JUDGE)
-    usual: Floats = np.maximum(trained - (shortfall * beyond_chance).filled(0), np.minimum(trained, 0))
-    return usual

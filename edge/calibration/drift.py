@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.arrays import Bools, Floats
+from edge.fingerprint.samples import Samples
 from edge.model.model import Model
 
 MOST_PATCHES, LEAST_PATCHES = 24, 4
@@ -20,12 +21,13 @@ _REVISIT_RATE = 0.3
 _RECOVERED = 0.5  # of the limit
 _NEAR_THE_WORST = 0.75  # one bad receiver also lowers the agreement of those that it contradicts
 _WITNESSES = 3
+_USUAL_SUPPORT = 10  # points
 
 
 def agreement(model: Model, features: Floats, receivers: Sequence[int]) -> Floats:
     """(n, receivers) for aligned features (n, views, all receivers, size). NaN where too few heard them."""
-    own = np.arange(len(model.receivers)) == np.array(receivers)[:, None]
-    asked = np.vstack([np.ones_like(own[:1]), own, ~own])[:, None, :, None]
+    own = np.arange(len(model.receivers)) == np.array(receivers, int)[:, None]
+    asked = np.vstack([np.ones(len(model.receivers), np.bool_), own, ~own])[:, None, :, None]
     found = np.full((len(features), len(receivers)), np.nan)
     for row, sample in enumerate(features if model.tells_drift else ()):
         evidence = model.evidence(np.where(asked, sample, np.float32(np.nan)))
@@ -44,6 +46,21 @@ def deficit(usual_nats: Floats, agreement_nats: Floats) -> Floats:
 def drift_statistic(deficits: Floats) -> float:
     """Of the deficits at different patches of the floor. Someone who paces one aisle meets the same errors again."""
     return float(deficits.mean() / np.sqrt(1 / len(deficits) + 1 / _SHARED_ERROR_PATCHES))
+
+
+def known_shadows(model: Model, support: Samples) -> Floats:
+    """Rows of receiver, x, y and radius: around the aligned support points at which a receiver still contradicts.
+
+    A blocked path stays blocked, and must not call for another adaptation. A receiver that fits on the whole needs no
+    excuse, and one that contradicts at most points gets none: it has moved.
+    """
+    support, view = support[:: len(support) // MOST_PATCHES + 1], model.spec.views[0]
+    found = agreement(model, support.features, range(len(model.receivers)))
+    deficits = np.nan_to_num(deficit(np.array(view.usual_agreement), found))
+    unfit = np.array([drift_statistic(each) for each in deficits.T]) > _RECOVERED * (view.drift_limit or np.inf)
+    points, receivers = np.nonzero((found < 0) & unfit & ((found < 0).mean(axis=0) <= 0.5))
+    radius_m = model.floor.cell_m * np.sqrt(model.floor.inside / max(len(support), _USUAL_SUPPORT))
+    return np.column_stack([receivers, support.xy_m[points], np.full(len(points), radius_m)])
 
 
 class DriftMonitor:
@@ -65,11 +82,13 @@ class DriftMonitor:
     def observe(self, features: Floats, xy_m: Floats, receivers: Sequence[int]) -> None:
         """Judge these receivers by one aligned sample (views, all receivers, size), located at `xy_m`."""
         model, patch = self._model, tuple(np.floor(xy_m).tolist())
+        shadows_m = model.shadows_m[np.linalg.norm(model.shadows_m[:, 1:3] - xy_m, axis=1) < model.shadows_m[:, 3]]
+        receivers = [receiver for receiver in receivers if receiver not in shadows_m[:, 0]]
         views = (np.isfinite(features).any(axis=2) & model.usable).argmax(axis=0)
         for receiver, nats in zip(receivers, agreement(model, features[None], receivers)[0], strict=True):
             view, patches = views[receiver], self._deficits[receiver]
             if np.isfinite(nats) and (limit := model.spec.views[view].drift_limit):
-                now = deficit(model.usual_agreement[view, receiver], nats) / [1, limit]
+                now = deficit(np.array(model.spec.views[view].usual_agreement[receiver]), nats) / [1, limit]
                 before = patches.pop(patch, now)
                 patches[patch] = before + _REVISIT_RATE * (now - before)
                 if len(patches) > MOST_PATCHES:

@@ -71,8 +71,9 @@ def _diagnosis(model: Model, support: Session) -> tuple[str, str]:
         return model.extractor.rotated(session.samples.features, phases_of(calibrate(model, session)))
 
     found = np.ma.masked_invalid(agreement(model, aligned(support)[:MOST_PATCHES], range(len(model.receivers))))
-    shortfall = (model.usual_agreement[0] - found.mean(axis=0)).filled(0)
-    if shortfall.mean() > model.usual_agreement[0].mean() / 2:
+    usual = np.array(model.spec.views[0].usual_agreement)
+    shortfall = (usual - found.mean(axis=0)).filled(0)
+    if shortfall.mean() > usual.mean() / 2:
         for first, second in combinations(sorted(np.argsort(-shortfall)[:_SWAPS_AMONG].tolist()), 2):
             order = np.arange(len(model.receivers))
             order[[first, second]] = second, first

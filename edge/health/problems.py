@@ -28,7 +28,8 @@ ANCHOR_MOVED = Problem(
 
 def drifted(name: str) -> Problem:
     cause = f"what {name} hears no longer fits the model, so it counts for less: it or the furniture has moved"
-    return Problem(name="drifted", cause=cause, fix="Run `edge survey --support`, then `edge adapt`.")
+    fix = "Run `edge survey --support`, then `edge adapt`. If it stays, survey a new round and train again."
+    return Problem(name="drifted", cause=cause, fix=fix)
 
 
 def restarted(name: str) -> Problem:

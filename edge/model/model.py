@@ -61,7 +61,7 @@ class Model:
         self.floor = self._floor(self.spec.site.outline_m)
         self.surveyed_anchors = Anchors(self.spec.anchors, bundle.arrays.anchor_signatures)
         self.alignment = Alignment(np.zeros((len(self.receivers), ANTENNAS)), self.surveyed_anchors)
-        self.usual_agreement: Floats = np.array([view.usual_agreement for view in self.spec.views])
+        self.shadows_m: Floats = np.zeros((0, 4))  # that its adaptation found: see `known_shadows`
         self.is_adapted, self.tells_drift = False, any(view.drift_limit for view in self.spec.views)
         self._arrays = [bundle.arrays.inputs(view) for view in range(len(self.spec.views))]
         # The receivers whose features depend on their antennas' phases.

@@ -109,7 +109,7 @@ class State:
             arrays = _arrays(content)
             parameters = [arrays[f"parameters{view}"] for view in range(len(model.parameters))]
             model = model.adapted(parameters, _alignment(arrays), entry.name)
-            model.usual_agreement = arrays.get("usual_agreement", model.usual_agreement)  # format 1 has none
+            model.shadows_m = arrays.get("shadows_m", model.shadows_m)  # format 1 has none
         model.alignment = self._saved_alignment(entry) or model.alignment
         return model.within(load_site(self.site_file).outline_m or model.spec.site.outline_m)
 
@@ -134,7 +134,7 @@ class State:
     def save_adaptation(self, model: Model, adapted_on: Sequence[str] = ()) -> Entry:
         """Make an adapted model the active one. For `adapted_on`, see `edge.site.provenance`."""
         parameters = {f"parameters{view}": values for view, values in enumerate(model.parameters)}
-        notes = {"usual_agreement": model.usual_agreement, "adapted_on": np.array(adapted_on, str)}
+        notes = {"shadows_m": model.shadows_m, "adapted_on": np.array(adapted_on, str)}
         content = _npz(parameters | _alignment_arrays(model.alignment) | notes)
         entry = Entry(bundle=model.bundle.name, adaptation=_digest(content))
         with self.lock():

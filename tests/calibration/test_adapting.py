@@ -12,7 +12,7 @@ from edge.model.state import State
 from edge.site import points_csv, read_points, read_truth
 from edge.tracking.replay import errors_m
 from tests.model.surveys import copied, recorded
-from tests.stage import with_cabinet_before
+from tests.stage import Stage, moved_by_a_metre, with_cabinet_before
 from trainer.simulate import Simulation, room
 
 
@@ -89,7 +89,6 @@ def test_the_steps_lower_the_error_at_other_points_of_a_changed_room(trained, st
     adaptation = api.adapt(support, state)
     assert adaptation.stepped and not adaptation.realigned
     assert mean_error_m() < 0.9 * before_m
-    assert adaptation.model.usual_agreement.min() >= 0, "a receiver that contradicts the others still raises the alarm"
 
 
 def test_a_bundle_that_changes_while_it_is_installed_is_not_stored(trained, tmp_path, monkeypatch):
@@ -106,3 +105,17 @@ def test_a_bundle_that_changes_while_it_is_installed_is_not_stored(trained, tmp_
     with pytest.raises(UserError):
         api.install(bundle, tmp_path / "state")
     assert State(tmp_path / "state").history() == ()
+
+
+def test_adapting_ends_the_alarm_of_a_blocked_receiver_and_hides_no_later_drift(trained, state, tmp_path):
+    simulation = trained.simulation()
+    with_cabinet_before(simulation, "ap3")
+    layout = simulation.layout
+    model = api.adapt(
+        recorded(simulation, read_points(trained.site / "support/points.csv"), tmp_path / "survey"), state
+    ).model
+    stage = Stage(model, State(state).site(model).model_copy(update={"anchors": {}}), simulation)
+    simulation.layout = layout
+    assert False not in stage.walk(45, rate_hz=12).fits()
+    moved_by_a_metre(simulation, "ap2")
+    assert stage.walk(55, rate_hz=12).states("ap2")[-1] == "drifted"
