@@ -76,7 +76,7 @@ def train(
         if not resume:
             shutil.rmtree(checkpoints, ignore_errors=True)
         elif checkpoints.parent.exists() and not checkpoints.exists():
-            log.warning("%s: its checkpoint is of other data or settings, so training starts anew", out)
+            log.warning("%s: its checkpoint is of other data, settings or code, so training starts anew", out)
         checkpoints.mkdir(parents=True, exist_ok=True)
     meta = settings.meta.model_copy(update={"checkpoints": checkpoints})
     with process_group(device):

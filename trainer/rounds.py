@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+import edge
+import trainer
 from edge.arrays import Floats, Ints
 from edge.calibration.surveys import read_session
 from edge.errors import UserError
@@ -74,8 +76,11 @@ class SiteData:
         return np.split(part, np.cumsum([len(each) for each in xy_m])[:-1])
 
     def digest(self, settings: str) -> str:
-        """A name for work on these data with these settings, to tell whether saved work can be taken up again."""
+        """A name for work on these data with these settings and this code, to tell whether saved work still holds."""
         digest = hashlib.sha256((settings + self.site.model_dump_json()).encode())
+        for package in (edge, trainer):
+            for source in sorted(Path(package.__path__[0]).rglob("*.py")):
+                digest.update(source.read_bytes())
         for each in self.rounds:
             digest.update(each.name.encode() + each.samples.xy_m.tobytes() + each.samples.features.tobytes())
             if each.scan:

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from edge.errors import UserError
+from edge.hosts import is_loopback
 from edge.settings import Settings, SettingsPath, validate_settings
 
 _TLS_BY_SCHEME = {"mqtt": False, "tcp": False, "mqtts": True, "ssl": True}
@@ -59,6 +60,7 @@ class MqttSettings(Settings):
     broker: Annotated[str, AfterValidator(_url)] | None = None
     user: str | None = None
     password_file: SettingsPath | None = None
+    password_in_the_clear: bool = False
     password_credential: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] = "mqtt-password"
     ca_file: SettingsPath | None = None
     cert_file: SettingsPath | None = None
@@ -102,11 +104,20 @@ class MqttSettings(Settings):
             path = credential if credential.exists() else None
         if user is None or path is None:
             return user, None
+        self.check_safe_for_a_password()
         try:
             return user, path.read_text(encoding="utf-8-sig").rstrip("\r\n")
         except (OSError, UnicodeError) as error:
             cause = f"the broker's password cannot be read: {getattr(error, 'strerror', 'it is not UTF-8 text')}"
             raise UserError(path, cause, "Put the password alone in that file, readable by this user.") from None
+
+    def check_safe_for_a_password(self) -> None:
+        if not (self.address.tls or is_loopback(self.address.host) or self.password_in_the_clear):
+            fix = (
+                "Use mqtts://. If this broker has no TLS, and everyone on its network may know the password and the "
+                "positions, set `password_in_the_clear = true` in [mqtt]."
+            )
+            raise UserError(self.address, "the password would cross the network unencrypted, so it is not sent", fix)
 
     def tls_context(self) -> ssl.SSLContext:
         """Checks the broker's name and chain, against `ca_file` or else the system's authorities."""

@@ -88,6 +88,15 @@ def deploy(bundle: Path, state: StateOption) -> None:
 
 
 @steps.command()
+def withdraw(state: StateOption) -> None:
+    """Clear the site's retained zones and its entities from the broker. The locator must have stopped."""
+    from edge.model.state import State
+    from edge.mqtt.withdrawal import withdraw_site
+
+    print("changed" if withdraw_site(State(state)) else "unchanged")
+
+
+@steps.command()
 def fetched(site: Path) -> None:
     """Print the stamps of the surveys that were fetched."""
     from edge.provisioning.transfer import fetched_stamps

@@ -12,6 +12,7 @@ from edge.model.model import Model
 from edge.model.state import Entry, State
 from edge.problems import Problem
 from edge.site import Site, load_site
+from edge.site.removed import note_enrolment
 from edge.view.handle import Setup
 from edge.view.mismatches import mismatches
 from edge.watching import RETRY_S, WatchedFile, old_if_unchanged
@@ -44,8 +45,13 @@ class Reloader:
         self._thread.join()
 
     def _watch(self) -> None:
-        loaded_s, trimmed = time.monotonic(), False
+        loaded_s, trimmed, noted = time.monotonic(), False, None
         while not self._closing.wait(_LOOK_S):
+            if self._site.content is not noted and not self._replaying:
+                noted = self._site.content
+                # The file is read anew under the lock: a command may have changed it since.
+                with suppress(UserError, OSError), self._state.lock():
+                    note_enrolment(self._state.folder, load_site(self._state.site_file))
             before, self._models_version = self._models_version, file_version(self._state.models_file)
             retry = bool(self.setup.problems) and time.monotonic() > loaded_s + RETRY_S
             if any([self._site.reload(), self._box.reload(), self._models_version != before, retry]):

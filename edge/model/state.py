@@ -28,7 +28,7 @@ from edge.model.model import Alignment, Model
 from edge.model.runtime import RuntimeName
 from edge.settings import Settings
 from edge.site import Site, load_site, site_toml
-from edge.site.removed import site_to_seed
+from edge.site.removed import note_enrolment, site_to_seed
 from edge.site.settings import SITE_FILE
 
 log = logging.getLogger(__name__)
@@ -127,6 +127,7 @@ class State:
             self._store(self._bundle_path(entry), content)
             if not self.site_file.exists():
                 write_atomically(self.site_file, site_toml(site_to_seed(self.folder, trained)).encode())
+            note_enrolment(self.folder, load_site(self.site_file))
             if history[-1:] != (entry,):
                 self._activate((*history, entry))
         return entry, history[-1] if history and history[-1] != entry else None

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
+from io import BufferedReader
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from edge.nexmon.records import Bytes, gather, record
 CSI_PORT = 5500
 # Larger than any record that tcpdump writes, and so the most that a damaged length makes us hold.
 MAX_RECORD_BYTES = 1 << 19
+_FILE_BATCH_BYTES = 1 << 21
 _FILE_HEADER_BYTES = 24
 _PCAP_FORMS = {
     b"\xd4\xc3\xb2\xa1": ("<", 1e-6),
@@ -56,13 +58,18 @@ class PcapParser:
         self.pending = buffer[used:]
         return packets
 
-    def parse_whole(self, whole: memoryview, batch_bytes: int) -> Iterator[Packets]:
-        """The CSI datagrams of a stream that is all in memory. Nothing is copied."""
-        used = 1
-        while used:
-            used, packets = self._parse(whole[: max(batch_bytes, 2 * MAX_RECORD_BYTES)])
-            whole = whole[used:]
+    def parse_file(self, file: BufferedReader) -> Iterator[Packets]:
+        """The CSI datagrams of a whole file. Each batch lasts only until the next, as they share one buffer.
+
+        That saves a copy, as mapping the file would. But a mapped file that is cut short kills the process.
+        """
+        buffer, held = memoryview(bytearray(_FILE_BATCH_BYTES + MAX_RECORD_BYTES + 16)), 0
+        while count := file.readinto(buffer[held : held + _FILE_BATCH_BYTES]):
+            end = held + count
+            used, packets = self._parse(buffer[:end])
             yield packets
+            held = end - used
+            buffer[:held] = buffer[used:end]
 
     def _parse_start(self, buffer: Bytes) -> tuple[int, Packets]:
         if buffer[:4] == _PCAPNG_MAGIC:

@@ -2,7 +2,6 @@
 
 import gzip
 import logging
-import mmap
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -20,7 +19,6 @@ from edge.radio.channel import Channel, describe_chanspec
 log = logging.getLogger(__name__)
 
 CHUNK_BYTES = 1 << 20
-_MAPPED_BATCH_BYTES = 1 << 24
 
 
 def read_packets(
@@ -40,10 +38,8 @@ def read_capture(path: Path | str) -> Datagrams:
     size = Path(path).stat().st_size
     if size > CHUNK_BYTES:
         with _explained(path), Path(path).open("rb") as file:
-            # Reading would copy the file once more, which takes a third of the time.
             if not _is_gzipped(file):
-                whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-                return Datagrams.decode(PcapParser().parse_whole(whole, _MAPPED_BATCH_BYTES), size)
+                return Datagrams.decode(PcapParser().parse_file(file), size)
     return Datagrams.decode(read_packets(path), size)
 
 

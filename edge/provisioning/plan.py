@@ -93,7 +93,9 @@ def _wheel(folder: Path) -> Path:
 
 def _edge_toml(settings: dict[str, dict[str, Any]]) -> str:
     given = {name: {key: value for key, value in table.items() if value != ""} for name, table in settings.items()}
-    validate_settings(given, Box, "the inventory, as edge.toml")
+    mqtt = validate_settings(given, Box, "the inventory, as edge.toml").mqtt
+    if mqtt.broker and mqtt.password_file:
+        mqtt.check_safe_for_a_password()
     return f"# Written by site.yml at every run: change the inventory instead.\n{tomlkit.dumps(given)}"
 
 

@@ -8,7 +8,7 @@ from edge.files import write_atomically
 from edge.model.state import State
 from edge.settings import parse_settings
 from edge.site import Site, edit_site, load_site, site_toml
-from edge.site.removed import site_to_seed
+from edge.site.removed import note_enrolment, site_to_seed
 from edge.survey.enrol import written_key
 from edge.toml_edit import Table
 
@@ -27,9 +27,11 @@ def seed_site(state: State, text: str) -> bool:
             write_atomically(
                 state.site_file, (text if seeded.devices == wanted.devices else site_toml(seeded)).encode()
             )
+            note_enrolment(state.folder, seeded)
             return True
         own = load_site(state.site_file)
         check_same_name(own, wanted)
+        note_enrolment(state.folder, own)
         keys = {key for key in WIRING if getattr(own, key) != getattr(wanted, key)}
         if keys and state.history():
             _check_model_still_fits(state, wanted)

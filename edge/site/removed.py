@@ -11,13 +11,23 @@ from edge.site.settings import Site
 
 log = logging.getLogger(__name__)
 
-REMOVED_FILE = "removed-devices"
+REMOVED_FILE, ENROLLED_FILE = "removed-devices", "enrolled-devices"
 
 
-def note_removed(state_folder: Path, name: str, mac: int) -> None:
-    """Only digests are kept, so the file lists nobody. Writers must take turns."""
-    digests = sorted(_noted(state_folder) | _digests(name, mac))
-    write_atomically(state_folder / REMOVED_FILE, "\n".join(digests).encode(), secret=True)
+def note_enrolment(state_folder: Path, site: Site) -> None:
+    """Whoever was in the site when this was last called, and is not now, was removed: by a command, or by hand.
+
+    Only digests are kept, so the files list nobody. Writers must take turns.
+    """
+    file = state_folder / ENROLLED_FILE
+    before = [set(line.split()) for line in file.read_text().splitlines()] if file.exists() else []
+    now = [_digests(name, device.mac) for name, device in site.devices.items()]
+    present = set[str]().union(*now)
+    if gone := [digests for digests in before if not digests & present]:  # a new name or address is no removal
+        removed = sorted(_noted(state_folder).union(*gone))
+        write_atomically(state_folder / REMOVED_FILE, "\n".join(removed).encode(), secret=True)
+    if now != before:
+        write_atomically(file, "\n".join(" ".join(sorted(digests)) for digests in now).encode(), secret=True)
 
 
 def site_to_seed(state_folder: Path, site: Site) -> Site:

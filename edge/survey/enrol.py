@@ -1,13 +1,15 @@
 """Adds transmitters to a box's site.toml and removes them. The daemons follow, and no model needs retraining."""
 
+from collections.abc import Callable
+
 from edge.errors import UserError
 from edge.model.state import State
 from edge.nexmon.extraction import warn_if_filter_goes_off
-from edge.radio import format_mac, parse_mac
+from edge.radio import format_mac
 from edge.site import Site, edit_site, load_site
 from edge.site.addresses import as_address
 from edge.site.names import spelling_key
-from edge.site.removed import note_removed
+from edge.site.removed import note_enrolment
 from edge.survey.traces import traces_in_words
 from edge.toml_edit import Table
 
@@ -27,7 +29,7 @@ def enrol(state: State, name: str, mac: int, *, anchor: bool = False, ip: str | 
 
     with state.lock():
         addresses_before = len(load_site(state.site_file).macs)
-        site = edit_site(state.site_file, change)
+        site = _edit_noting_removals(state, change)
     warn_if_filter_goes_off(addresses_before, len(site.macs))
     return site
 
@@ -39,12 +41,16 @@ def unenrol(state: State, name: str, *, anchor: bool = False) -> Site:
         tables = subtable(document, kind := "anchors" if anchor else "devices")
         if written_key(tables, name) not in tables:
             raise UserError(state.site_file, f"{name!r} is none of the {kind}", f"They are: {', '.join(tables)}.")
-        entry = tables.pop(written_key(tables, name))
-        if not anchor:
-            note_removed(state.folder, name, parse_mac(entry[written_key(entry, "mac")].strip()))
+        del tables[written_key(tables, name)]
 
     with state.lock():
-        return edit_site(state.site_file, change)
+        return _edit_noting_removals(state, change)
+
+
+def _edit_noting_removals(state: State, change: Callable[[Table], None]) -> Site:
+    note_enrolment(state.folder, load_site(state.site_file))
+    note_enrolment(state.folder, site := edit_site(state.site_file, change))
+    return site
 
 
 def unenrol_in_words(state: State, name: str, *, anchor: bool = False) -> str:

@@ -112,3 +112,16 @@ def test_a_login_is_neither_sent_to_another_host_nor_stripped_of_tls(tmp_path):
     assert settings.with_broker("mqtts://home:9000").password_file == tmp_path
     assert settings.with_broker("mqtts://other") == MqttSettings(broker="mqtts://other", discovery=False)
     assert settings.with_broker("mqtt://home").login() == (None, None)
+
+
+def test_a_password_does_not_cross_the_network_in_the_clear_unasked(tmp_path):
+    (file := tmp_path / "password").write_text(PASSWORD)
+    login = {"user": "box", "password_file": file}
+    with pytest.raises(UserError, match="unencrypted"):
+        MqttSettings(broker="mqtt://broker.invalid", **login).login()
+    for settings in (
+        MqttSettings(broker="mqtts://broker.invalid", **login),
+        MqttSettings(broker="mqtt://localhost", **login),
+        MqttSettings(broker="mqtt://broker.invalid", password_in_the_clear=True, **login),
+    ):
+        assert settings.login() == ("box", PASSWORD)

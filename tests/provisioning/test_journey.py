@@ -306,6 +306,8 @@ def test_the_way_back_to_stock_keeps_the_surveys(installed):
     kept = sorted(installed.state.rglob("*.pcap")), load_site(installed.state)
     installed.playbook("ansible-playbook stock.yml")
 
+    retained = installed.client("mosquitto_sub", "-t", "#", "-v", "--retained-only", "-W", "2").stdout
+    assert retained.split() == ["envcoloc/flat/status", "offline"]
     assert not any(radio.armed for radio in installed.routers.values())
     assert installed.box.attempt(STATES).stdout.split() == ["inactive", "inactive", "active"]
     for router in installed.asus:

@@ -2,12 +2,16 @@
 
 import subprocess
 import zipfile
+from contextlib import closing
 
+from edge.live.reloader import Reloader
 from edge.model.state import State
 from edge.provisioning.seed import seed_site
-from edge.site import SurveyNotes, load_site, write_notes
+from edge.site import SurveyNotes, edit_site, load_site, write_notes
+from edge.site.removed import REMOVED_FILE
 from edge.survey import enrol, unenrol
 from tests.commands import command_line, run
+from tests.standins.ssh import wait_for
 
 
 def install(bundle, state):
@@ -28,6 +32,24 @@ def test_a_bundle_says_whom_it_enrols_and_never_brings_back_a_removed_device(tra
     seed_site(box, old_copy)
     assert load_site(tmp_path).devices == {}
     assert "phone" in enrol(box, "phone", 0x020000000001).devices
+
+
+def test_a_device_that_was_removed_by_hand_is_not_brought_back_but_a_renamed_one_is(trained, tmp_path):
+    install(trained.bundle, tmp_path)
+    box = State(tmp_path)
+    edit_site(tmp_path, lambda site: site["devices"].update(mobile=site["devices"].pop("phone")))
+    enrol(box, "tag", 0x020000000002)
+    box.site_file.unlink()
+    install(trained.bundle, tmp_path)
+    assert list(load_site(tmp_path).devices) == ["phone"]
+    file = tmp_path / REMOVED_FILE
+    removed = file.read_text() if file.exists() else ""
+    with closing(Reloader(box, replaying=False)):
+        edit_site(tmp_path, lambda site: site.pop("devices"))
+        wait_for(lambda: file.exists() and file.read_text() != removed)
+    box.site_file.unlink()
+    install(trained.bundle, tmp_path)
+    assert load_site(tmp_path).devices == {}
 
 
 def test_a_bundle_without_devices_names_nobody(trained, tmp_path):
