@@ -307,7 +307,7 @@ def test_the_way_back_to_stock_keeps_the_surveys(installed):
     installed.playbook("ansible-playbook stock.yml")
 
     retained = installed.client("mosquitto_sub", "-t", "#", "-v", "--retained-only", "-W", "2").stdout
-    assert retained.split() == ["envcoloc/flat/status", "offline"]
+    assert retained.split() == ["envcoloc/room/status", "offline"]
     assert not any(radio.armed for radio in installed.routers.values())
     assert installed.box.attempt(STATES).stdout.split() == ["inactive", "inactive", "active"]
     for router in installed.asus:
