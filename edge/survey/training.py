@@ -25,11 +25,11 @@ def train_and_install(state: State) -> str:
         raise missing_extra("edge train", "trainer")
     if not (state.folder / "rounds").is_dir():
         raise UserError(state.folder, "no round has been recorded", "Run `edge survey` first.")
-    site, rounds = load_site(state.site_file), list_rounds(state.folder).values()
-    newest = [folder for folder in rounds if not read_notes(folder).changes_since(site)][-1:]
     model, bundle = state.folder / "trained/model", state.folder / "trained/site.bundle"
     _run("train", state.folder, "--out", model)
-    _run("export", model, "--out", bundle, *(["--scan", *newest] if (newest[0] / "markers.csv").exists() else []))
+    site, rounds = load_site(state.site_file), list_rounds(state.folder).values()
+    newest = [folder for folder in rounds if not read_notes(folder).changes_since(site)][-1]
+    _run("export", model, "--out", bundle, *(["--scan", newest] if (newest / "markers.csv").exists() else []))
     check_not_worse(state, bundle)
     return state.install(bundle)[0].name
 
