@@ -21,7 +21,8 @@ from trainer.default.surroundings import doubt_limit_nats, log_mass
 from trainer.default.tasks import FULL_SUPPORT, Fold, Tasks
 
 # Where few points were held out, these usual values weigh as much as so many of them.
-_USUAL_RADIUS_SCALE, _USUAL_DRIFT_LIMIT, _PRIOR_POINTS = 0.8, 3.0, 60
+_USUAL_RADIUS_SCALE, _USUAL_DRIFT_LIMIT, _PRIOR_POINTS = 0.9, 3.0, 60
+_USUAL_WIDENING = 1.125  # by the directions' misfit, of which single antennas have none
 _WALKS, _DRIFT_QUANTILE = 3000, 0.999  # the statistic is looked at some seventy times a minute
 _AGREEMENT_VALUES = 2e9  # receivers² x cells x samples, which bounds the time on a large site
 
@@ -63,10 +64,11 @@ def validate(
     limit = _chance_drift(deficit(usual_nats, agreement_nats), np.vstack(places), rng)
     typical_misfit = float(np.median(np.hstack(misfits)))
     scale = np.quantile(np.hstack(ratios) / widening(np.hstack(misfits) / typical_misfit), COVERAGE)
+    usual_scale = _USUAL_RADIUS_SCALE / (_USUAL_WIDENING if around.has_phases.any() else 1)
     has_rssi = np.any([fold.radio_map.has_rssi for fold in tasks.folds], axis=0)
     view = ViewSpec(
         usable=spec.views[0].usable,
-        radius_scale=round(scale**trust * _USUAL_RADIUS_SCALE ** (1 - trust), 3),
+        radius_scale=round(scale**trust * usual_scale ** (1 - trust), 3),
         typical_misfit=round(typical_misfit, 3),
         usual_agreement=usual_nats.round(3).tolist(),
         drift_limit=round(trust * limit + (1 - trust) * _USUAL_DRIFT_LIMIT, 3),
