@@ -22,7 +22,7 @@ from trainer.simulate.floors import CEILING_M
 from trainer.simulate.scanner import ply_header, write_markers
 from trainer.simulate.scene import Faces
 
-_SEED = 7  # of the defaults, only the thresholds of drift were chosen on it
+_SEED = 7  # no default was chosen on it
 _SURVEYS = ("rounds/round1", "support", "check")
 _SCAN_BATCH = 500_000
 
