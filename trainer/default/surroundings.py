@@ -7,7 +7,7 @@ from edge.model.model import Model
 
 # Held-out points are harder than everyday ones: their map lacks their neighbours, and often their round.
 _QUANTILE, _MARGIN_NATS = 0.85, 1.0
-_LOWEST_NATS, _HIGHEST_NATS = -1.5, 0.5
+_LOWEST_NATS, _HIGHEST_NATS = -2.5, 0.5
 
 
 def log_mass(model: Model, log_likelihood: Floats) -> Floats:
