@@ -44,6 +44,8 @@ def on_page(command):
 class Installation(Room):
     """The simulated room, with bare receivers and an empty box."""
 
+    broker_address = None  # if it is not the box's own
+
     def __init__(self, folder):
         contextlib.ExitStack.__init__(self)
         self.folder, self.simulation, self._playing = folder, Trained.simulation(), None
@@ -95,7 +97,15 @@ class Installation(Room):
     def client(self, program, *options, login=True):
         """A client of Mosquitto on the workstation, over TLS."""
         secrets = self.desk.kit / "secrets/flat"
-        line = [program, "-h", self.box.address, "-p", "8883", "--cafile", secrets / "mqtt-authority.crt"]
+        line = [
+            program,
+            "-h",
+            self.broker_address or self.box.address,
+            "-p",
+            "8883",
+            "--cafile",
+            secrets / "mqtt-authority.crt",
+        ]
         line += ["-u", "subscriber", "-P", (secrets / "mqtt/subscriber").read_text().strip()] if login else []
         return subprocess.run([*line, *options], capture_output=True, text=True)
 
@@ -278,7 +288,8 @@ def test_mosquitto_waits_for_an_address_that_comes_late(installed):
     installed.box.power_on()
     wait_for(lambda: restarts() > 5, 60)  # where systemd would give up
     address("add")
-    status = "-h", "10.9.0.2", "-t", "envcoloc/room/status", "-C", "1", "-W", "5"
+    installed.broker_address = "10.9.0.2"
+    status = "-t", "envcoloc/room/status", "-C", "1", "-W", "5"
     wait_for(lambda: installed.client("mosquitto_sub", *status).returncode == 0, 60)
 
 

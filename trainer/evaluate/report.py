@@ -125,14 +125,15 @@ def _learning(results: Results) -> Iterator[str]:
 def _signals(results: Results) -> Iterator[str]:
     site, target = results.site, results.target
     pair = site_figures.ambiguous_pair(target.scan, target.samples.xy_m) if target.scan else None
-    receiver = pair.receiver if pair else 0
-    amplitudes, name = site_figures.read_amplitudes(site, target, receiver), list(site.receivers)[receiver]
-    if np.isfinite(amplitudes.calibrated).any():
-        caption = (
-            f"The power that {name} hears from each point. Its gain control hides the path loss until calibration."
-        )
-        yield _figure(site_figures.calibration(site, target, amplitudes), caption)
+    for receiver, name in enumerate(site.receivers):
+        amplitudes = site_figures.read_amplitudes(site, target, receiver)
+        if np.isfinite(amplitudes.calibrated).any():  # not every receiver reports an RSSI
+            caption = f"The power that {name} hears from each point. Its gain control hides the path loss"
+            yield _figure(site_figures.calibration(site, target, amplitudes), f"{caption} until calibration.")
+            break
     if target.scan and pair:
+        amplitudes = site_figures.read_amplitudes(site, target, pair.receiver)
+        name = list(site.receivers)[pair.receiver]
         caption = f"Two points about equally far from {name}, and what the scan finds on the way to each."
         yield _figure(site_figures.fresnel_zones(site, target, target.scan, pair, amplitudes), caption)
 
