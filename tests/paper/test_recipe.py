@@ -9,6 +9,7 @@ from edge import api as box
 from edge.model.bundle import read_bundle
 from edge.networks import NETWORKS, inner_step
 from edge.networks.coordinates import positions_m
+from edge.site import points_csv, read_points
 from tests.paper.small_site import TINY_GENERATOR
 from trainer import api
 from trainer.paper.learner import CoordinateLearner, random_parameters
@@ -93,11 +94,14 @@ def test_a_paper_model_goes_to_the_box_and_locates_there(small_site, tmp_path):
     assert len(bundle.arrays.views[0].offsets) == len(bundle.spec.offset_points_m) > 1
     box.install(tmp_path / "site.bundle", tmp_path / "onnx")
     shutil.copytree(tmp_path / "onnx", tmp_path / "torch")
-    before = np.array([(each.x, each.y) for each in box.locate(small_site / "check", tmp_path / "onnx")])
+    before = np.array([(each.x, each.y) for each in box.locate(small_site / "check", tmp_path / "onnx")[10:]])
+    # Places off the grid: on those that it has learned by heart, the steps may validate worse and be left out.
+    support = shutil.copytree(small_site / "check", tmp_path / "support")
+    (support / "points.csv").write_text(points_csv(read_points(support / "points.csv")[:10]))
     located = {}
     for runtime in ("onnx", "torch"):
-        box.adapt(small_site / "support", tmp_path / runtime, runtime)
-        located[runtime] = box.locate(small_site / "check", tmp_path / runtime)
+        assert box.adapt(support, tmp_path / runtime, runtime).stepped
+        located[runtime] = box.locate(small_site / "check", tmp_path / runtime)[10:]
     by_onnx, by_torch = (np.array([(each.x, each.y) for each in located[name]]) for name in ("onnx", "torch"))
     assert np.abs(by_onnx - by_torch).max() < 0.01 < np.abs(by_onnx - before).max()
     assert np.mean([each.error_m for each in located["onnx"]]) < 0.85 * bundle.spec.centre_error_m
