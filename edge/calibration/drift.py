@@ -75,9 +75,13 @@ class DriftMonitor:
         self._model, count = model, len(model.receivers)
         # By patch: the deficit in nats, and as a share of its view's limit.
         self._deficits = [OrderedDict[tuple[float, ...], Floats]() for _ in range(count)]
-        self._statistic = np.zeros(count)
+        self._statistic, self._strict_samples = np.zeros(count), np.zeros(count, int)
         self.drifted: Bools = np.zeros(count, np.bool_)
         self.misfit: Floats = np.full(count, np.nan)
+
+    def suspect(self, receiver: int) -> None:
+        """Hold a receiver to half the limit for its next samples, as if it had drifted already."""
+        self._strict_samples[receiver] = 2 * MOST_PATCHES
 
     def observe(self, features: Floats, xy_m: Floats, receivers: Sequence[int]) -> None:
         """Judge these receivers by one aligned sample (views, all receivers, size), located at `xy_m`."""
@@ -88,6 +92,8 @@ class DriftMonitor:
         for receiver, nats in zip(receivers, agreement(model, features[None], receivers)[0], strict=True):
             view, patches = views[receiver], self._deficits[receiver]
             if np.isfinite(nats) and (limit := model.spec.views[view].drift_limit):
+                limit *= _RECOVERED if self._strict_samples[receiver] > 0 else 1
+                self._strict_samples[receiver] -= 1
                 now = deficit(np.array(model.spec.views[view].usual_agreement[receiver]), nats) / [1, limit]
                 before = patches.pop(patch, now)
                 patches[patch] = before + _REVISIT_RATE * (now - before)

@@ -9,7 +9,7 @@ from edge.arrays import Bools, Floats
 from edge.calibration.anchor_watch import AnchorWatch
 from edge.calibration.drift import DriftMonitor
 from edge.calibration.phases import LEAST_PLACES, fit_phases, log_evidence, without_directions
-from edge.calibration.record import Check, Outage, PhaseState, advance, from_stored, phases_of, to_stored
+from edge.calibration.record import Check, Outage, PhaseState, advance, from_stored, may_be_turned, phases_of, to_stored
 from edge.model.floor import Estimates
 from edge.model.model import Alignment, Evidence, Model
 from edge.radio import Frames
@@ -86,6 +86,8 @@ class CalibrationKeeper:
             self._lost = np.flatnonzero(self._in(PhaseState.LOST)).tolist()
             if before.state is PhaseState.ALIGNED and after.phases_rad is not before.phases_rad:
                 self._forget(receiver)
+            if may_be_turned(before, beacons):
+                self.drift.suspect(receiver)
 
     def observe(self, now_s: float, features: Floats, moved: Bools, evidence: Evidence, estimates: Estimates) -> None:
         """The latest features (n, views, receivers, size) as they were heard, and where they were located."""

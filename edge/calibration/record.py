@@ -132,6 +132,14 @@ def _aligned(calibration: Calibration, phases_rad: Floats, source: Source) -> Ca
     return Calibration(PhaseState.ALIGNED, phases_rad, phases_rad, source, calibration.reference)
 
 
+def may_be_turned(calibration: Calibration, beacons: Beacons) -> bool:
+    """New phases with no outage: to one anchor, a receiver that was turned looks much like one that restarted."""
+    if calibration.state is not PhaseState.ALIGNED or not beacons.steady:
+        return False
+    change = compare(rotate_signatures(beacons.signatures, calibration.phases_rad), calibration.reference)
+    return bool(change.distance > SAME_ROOM and change.left < _LEFT_WITH_FURNITURE * change.distance)
+
+
 def is_restart(turn_rad: Floats) -> bool:
     return bool((np.cos(turn_rad) < np.cos(_LEAST_RESTART_RAD)).any())
 

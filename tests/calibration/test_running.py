@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge.calibration.drift import DriftMonitor
 from edge.model.state import State
 from edge.site import Device, Zone
 from tests.stage import CHANGES, Stage, with_cabinet_before
@@ -117,3 +118,15 @@ def test_two_minutes_of_downloads_are_no_drift(stage, narrow_share):
     assert set(busy.fits()[3:]) == {True} and not busy.problems()
     stage.cut_power()
     assert stage.walk(8).errors_m(after_s=2).mean() < NEAR_M
+
+
+def test_new_phases_with_no_outage_make_the_alarm_stricter_but_do_not_raise_it(stage, monkeypatch):
+    suspects, suspect = [], DriftMonitor.suspect
+    monkeypatch.setattr(DriftMonitor, "suspect", lambda self, index: suspects.append(index) or suspect(self, index))
+    stage.walk(5, rate_hz=12)
+    stage.cut_power("ap1")
+    stage.walk(5, rate_hz=12)
+    stage.simulation.restart("ap2")
+    walk = stage.walk(30, rate_hz=12)
+    assert suspects == [1]
+    assert False not in walk.fits()
