@@ -54,7 +54,7 @@ def runs(layout: str, seed: int, work: Path, *, anchored: bool) -> Iterator[tupl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--first-seed", type=int, default=20, help="the defaults were chosen on 0 to 4")
+    parser.add_argument("--first-seed", type=int, default=30, help="the defaults were chosen on 0 to 4 and 20 to 24")
     options, rows = parser.parse_args(), []
     for anchored in (False, True):
         found = defaultdict(list)
