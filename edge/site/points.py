@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -90,11 +90,12 @@ def read_truth(path: Path) -> Floats:
     return next(iter(read_truths(path).values()))
 
 
-def read_truths(path: Path) -> dict[str, Floats]:
-    """`read_truth` for each value of the `device` column, which is "" where there is none."""
+def read_truths(path: Path, name_of: Callable[[str], str] = str) -> dict[str, Floats]:
+    """`read_truth` for each device, under `name_of` its cell in the `device` column, or "" where there is none."""
     by_device: dict[str, dict[float, tuple[float, float]]] = {}
     for row in read_table(path, ("time", "x", "y"), ["device"], max_bytes=_MAX_TRUTH_BYTES):
-        place, places = (row.number("x"), row.number("y")), by_device.setdefault(row.text("device"), {})
+        device = row.text("device") and name_of(row.text("device"))
+        place, places = (row.number("x"), row.number("y")), by_device.setdefault(device, {})
         if "" in by_device and len(by_device) > 1:
             raise row.error("some rows name a device, and others none", "Name the device in every row.")
         if (time_s := row.number("time")) > _MAX_CAPTURE_TIME_S:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -72,8 +73,8 @@ def load_recording(folder: Path | str, site: Site) -> Recording:
     if not captures:
         raise UserError(folder, "there is no capture of any receiver", fix)
     table = named_file(folder, "truth.csv")
-    truths = read_truths(table) if table.exists() else {}
-    by_device = {_enrolled_name(device, site, table): truth for device, truth in truths.items() if device}
+    truths = read_truths(table, cache(lambda written: _enrolled_name(written, site, table))) if table.exists() else {}
+    by_device = {device: truth for device, truth in truths.items() if device}
     return Recording(folder, site.channel, captures, next(iter(truths.values()), None), truth_by_device=by_device)
 
 

@@ -3,7 +3,7 @@ import datetime
 import pytest
 
 from edge.errors import UserError
-from edge.site import Site, SurveyNotes, list_rounds, load_site, load_survey, write_notes
+from edge.site import Site, SurveyNotes, list_rounds, load_recording, load_site, load_survey, write_notes
 from tests.site.captures import ACCESS_POINT, PHONE, SITE, TAG
 
 
@@ -81,3 +81,9 @@ def test_a_real_site(shared):
     folder = shared / "sites/router-room"
     points = load_survey(list_rounds(folder)["round1"], load_site(folder)).points
     assert (len(points), points[0].xy_m, len(points[0].captures)) == (41, (-0.585, 2.325), 3)
+
+
+def test_a_device_of_a_truth_is_one_device_however_it_is_spelt(tmp_path):
+    (tmp_path / "ap1.pcap").touch()
+    (tmp_path / "truth.csv").write_text("time,x,y,device\n1,1,1,tag\n2,2,2,TAG\n3,3,3,02-00-00-00-00-02\n")
+    assert load_recording(tmp_path, SITE).truth_by_device["tag"][:, 0].tolist() == [1, 2, 3]
