@@ -21,7 +21,6 @@ _REVISIT_RATE = 0.3
 _RECOVERED = 0.5  # of the limit
 _NEAR_THE_WORST = 0.75  # one bad receiver also lowers the agreement of those that it contradicts
 _WITNESSES = 3
-_USUAL_SUPPORT = 10  # points
 
 
 def agreement(model: Model, features: Floats, receivers: Sequence[int]) -> Floats:
@@ -59,7 +58,7 @@ def known_shadows(model: Model, support: Samples) -> Floats:
     deficits = np.nan_to_num(deficit(np.array(view.usual_agreement), found))
     unfit = np.array([drift_statistic(each) for each in deficits.T]) > _RECOVERED * (view.drift_limit or np.inf)
     points, receivers = np.nonzero((found < 0) & unfit & ((found < 0).mean(axis=0) <= 0.5))
-    radius_m = model.floor.cell_m * np.sqrt(model.floor.inside / max(len(support), _USUAL_SUPPORT))
+    radius_m = model.floor.cell_m * np.sqrt(model.floor.inside / max(len(support), model.spec.full_support))
     return np.column_stack([receivers, support.xy_m[points], np.full(len(points), radius_m)])
 
 

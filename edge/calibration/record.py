@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from edge.arrays import Floats
-from edge.fingerprint.anchor import SAME_ROOM, Anchors, compare, rotate_signatures
+from edge.fingerprint.anchor import SAME_ROOM, Anchors, Change, compare, rotate_signatures
 from edge.model.model import Alignment
 
 Source = Literal["stored", "anchor", "labels", "receivers"]
@@ -107,8 +107,7 @@ def _after_beacons(calibration: Calibration, beacons: Beacons) -> Calibration:
     state, phases_rad = calibration.state, calibration.phases_rad
     if not (beacons.steady or state is PhaseState.AWAITING_ANCHOR):
         return calibration
-    heard = rotate_signatures(beacons.signatures, phases_rad)
-    change = compare(heard, calibration.reference)
+    heard, change = _against_reference(calibration, beacons)
     turned_rad, distance, left = phases_rad + change.phases_rad, float(change.distance), float(change.left)
     if np.isnan(distance) and state is not PhaseState.ALIGNED:
         return calibration  # no anchor was heard both times
@@ -128,6 +127,12 @@ def _after_beacons(calibration: Calibration, beacons: Beacons) -> Calibration:
     return calibration
 
 
+def _against_reference(calibration: Calibration, beacons: Beacons) -> tuple[Floats, Change]:
+    """The signatures with the present phases taken out, and how they differ from the reference."""
+    heard = rotate_signatures(beacons.signatures, calibration.phases_rad)
+    return heard, compare(heard, calibration.reference)
+
+
 def _aligned(calibration: Calibration, phases_rad: Floats, source: Source) -> Calibration:
     return Calibration(PhaseState.ALIGNED, phases_rad, phases_rad, source, calibration.reference)
 
@@ -136,7 +141,7 @@ def may_be_turned(calibration: Calibration, beacons: Beacons) -> bool:
     """New phases with no outage: to one anchor, a receiver that was turned looks much like one that restarted."""
     if calibration.state is not PhaseState.ALIGNED or not beacons.steady:
         return False
-    change = compare(rotate_signatures(beacons.signatures, calibration.phases_rad), calibration.reference)
+    _, change = _against_reference(calibration, beacons)
     return bool(change.distance > SAME_ROOM and change.left < _LEFT_WITH_FURNITURE * change.distance)
 
 

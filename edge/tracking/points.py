@@ -1,16 +1,15 @@
 """One position for each point of a survey."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from edge.calibration.record import phases_of
-from edge.calibration.surveys import calibrate, read_session
+from edge.calibration.surveys import calibrate
 from edge.fingerprint.survey import Session
 from edge.model.model import Model
 from edge.model.quality import Quality, QualityJudge
-from edge.site import Site, load_survey
+from edge.site import Site
 from edge.tracking.zones import Zones
 
 
@@ -26,12 +25,6 @@ class Located:
     zone: str | None
     receivers: tuple[str, ...]
     error_m: float | None
-
-
-def locate_survey(model: Model, folder: Path | str, site: Site) -> list[Located]:
-    """Read a survey, with or without coordinates, and locate its points. These never enter the positions."""
-    survey = load_survey(folder, site, need_coordinates=False)
-    return locate_session(model, read_session(survey, model.receivers, model.extractor), site)
 
 
 def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
