@@ -11,6 +11,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
 
+_FLOORS_APART_M = 500  # further than anything on a floor reaches, and near enough for a float32 to keep millimetres
+
 
 def batches(chosen: Bools, size: int) -> list[slice | Ints]:
     """The chosen rows, `size` at a time. If all are chosen these are slices, which copy nothing."""
@@ -18,6 +20,13 @@ def batches(chosen: Bools, size: int) -> list[slice | Ints]:
     if len(rows) == len(chosen):
         return [slice(first, first + size) for first in range(0, len(rows), size)]
     return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+
+def unfolded(xy_m: Floats, floor: Ints | int) -> Floats:
+    """Places (n, 2) on these floors (n,), with the floors laid side by side, so that what is near is on one floor."""
+    if not np.count_nonzero(floor):
+        return xy_m
+    return xy_m + np.multiply.outer(floor, (_FLOORS_APART_M, 0)).astype(xy_m.dtype)
 
 
 def distances_m(first_m: Floats, second_m: Floats) -> Floats:

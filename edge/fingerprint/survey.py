@@ -108,6 +108,7 @@ def read_points_as_heard(
         features[:, 0],
         np.array([point.xy_m or (np.nan, np.nan) for point in survey.points]),
         label_error_m=np.full(count, _MARK_ERROR_M),
+        floor=np.array([point.floor_number for point in survey.points]),
         frames=frames.sum(axis=1) // np.count_nonzero(frames, axis=1),
         time_s=time_s,
         mac=np.array([point.mac for point in survey.points]),

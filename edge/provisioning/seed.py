@@ -15,7 +15,7 @@ from edge.toml_edit import Table
 # The playbook arms the radios by these, so the box must agree with it.
 WIRING = ("channel", "receivers")
 # The page and the commands edit these on the box, from where they are fetched.
-BOX_KEYS = ("devices", "anchors", "zones", "outline_m")
+BOX_KEYS = ("devices", "anchors", "zones", "outline_m", "floors")
 
 
 def seed_site(state: State, text: str) -> bool:

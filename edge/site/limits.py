@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 MAX_RECEIVERS = 32
 MAX_DEVICES = 200
+MAX_FLOORS = 8
+MAX_CORNERS = 5000  # of a stroll: more than one a second, for an hour
 LEAST_POINTS = 4  # to train on
 MAX_POINTS = 2000
 MAX_AREA_M2 = 2000

@@ -13,9 +13,11 @@ from edge.arrays import Floats
 from edge.errors import UserError
 from edge.site.limits import MAX_AREA_M2, MAX_POINTS, check_height, check_metres
 from edge.site.names import folder_name, match_key
+from edge.site.settings import Site
 from edge.site.tables import Row, as_text, read_table
 
 POINTS_FILE = "points.csv"
+FLOOR_FIX = "Name each place's floor, as in site.toml, in the column `floor`. Or name one for all in survey.toml."
 _ENOUGH_FOR_A_SPACING = 6
 _MAX_SPACING_M = 30
 _MOST_HEIGHT_SPAN_M = 2.3  # from the floor to overhead, and less than any storey
@@ -31,12 +33,13 @@ class PointRow:
     xy_m: tuple[float, float] | None
     z_m: float | None = None
     device: str | None = None
+    floor: str | None = None
 
 
 def read_points(path: Path, *, need_coordinates: bool = True) -> list[PointRow]:
     """The points of a table, in its order. Unless coordinates are needed, a row or the file may leave them out."""
     required = ("point", "x", "y") if need_coordinates else ("point",)
-    optional = [name for name in ("x", "y", "z", "device") if name not in required]
+    optional = [name for name in ("x", "y", "z", "device", "floor") if name not in required]
     rows = list(islice(read_table(path, required, optional), MAX_POINTS + 1))
     if not rows:
         raise UserError(path, "the table has no points", "Add a row for each point.")
@@ -52,7 +55,7 @@ def read_points(path: Path, *, need_coordinates: bool = True) -> list[PointRow]:
 
 
 def points_csv(points: Iterable[PointRow]) -> str:
-    """The text of a points.csv, to the millimetre. The z and device columns are there only if a point has them."""
+    """The text of a points.csv, to the millimetre. It has floor, z and device only if a point has them."""
     rows = [
         {
             "point": as_text(point.name),
@@ -60,10 +63,11 @@ def points_csv(points: Iterable[PointRow]) -> str:
             "y": f"{point.xy_m[1]:.3f}" if point.xy_m else "",
             "z": "" if point.z_m is None else f"{point.z_m:.3f}",
             "device": as_text(point.device or ""),
+            "floor": as_text(point.floor or ""),
         }
         for point in points
     ]
-    columns = ["point", "x", "y", *(name for name in ("z", "device") if any(row[name] for row in rows))]
+    columns = ["point", "x", "y", *(name for name in ("floor", "z", "device") if any(row[name] for row in rows))]
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
@@ -90,17 +94,19 @@ def read_truth(path: Path) -> Floats:
     return next(iter(read_truths(path).values()))
 
 
-def read_truths(path: Path, name_of: Callable[[str], str] = str) -> dict[str, Floats]:
-    """`read_truth` for each device, under `name_of` its cell in the `device` column, or "" where there is none."""
-    by_device: dict[str, dict[float, tuple[float, float]]] = {}
-    for row in read_table(path, ("time", "x", "y"), ["device"], max_bytes=_MAX_TRUTH_BYTES):
+def read_truths(path: Path, name_of: Callable[[str], str] = str, site: Site | None = None) -> dict[str, Floats]:
+    """`read_truth` for each device, under `name_of` its cell in the `device` column, or "" where there is none.
+
+    Where the site has floors and the table names them, a fourth column holds their numbers.
+    """
+    by_device: dict[str, dict[float, tuple[float, ...]]] = {}
+    for row in read_table(path, ("time", "x", "y"), ["device", "floor"], max_bytes=_MAX_TRUTH_BYTES):
         device = row.text("device") and name_of(row.text("device"))
-        place, places = (row.number("x"), row.number("y")), by_device.setdefault(device, {})
+        floor = [floor_of(row, site)] if site and site.floors and "floor" in row.cells else []
+        place, places = (row.number("x"), row.number("y"), *floor), by_device.setdefault(device, {})
         if "" in by_device and len(by_device) > 1:
             raise row.error("some rows name a device, and others none", "Name the device in every row.")
-        if (time_s := row.number("time")) > _MAX_CAPTURE_TIME_S:
-            raise row.error(f"time {row.text('time')} looks like milliseconds or finer", "Give times in seconds.")
-        if places.setdefault(time_s, place) != place:
+        if places.setdefault(time_of(row), place) != place:
             raise row.error(
                 f"time {row.text('time')} is given twice, with different places",
                 "If a spreadsheet rounded the times, format that column as numbers with decimals and save it again.",
@@ -114,12 +120,27 @@ def read_truths(path: Path, name_of: Callable[[str], str] = str) -> dict[str, Fl
     }
 
 
+def time_of(row: Row) -> float:
+    """The row's time [s] on the captures' clock."""
+    if (time_s := row.number("time")) > _MAX_CAPTURE_TIME_S:
+        raise row.error(f"time {row.text('time')} looks like milliseconds or finer", "Give times in seconds.")
+    return time_s
+
+
+def floor_of(row: Row, site: Site, usual: str | None = None) -> int:
+    """The number of the row's floor, or of the `usual` one where it names none."""
+    try:
+        return site.floor_number(row.text("floor") or usual)
+    except ValueError as error:
+        raise row.error(str(error), FLOOR_FIX) from None
+
+
 def check_one_storey(where: object, points: Iterable[PointRow]) -> None:
     """Refuse points whose heights no hand spans. They would be taken for one floor, and contradict each other."""
-    heights_m = [point.z_m for point in points if point.z_m is not None]
+    heights_m = [point.z_m for point in points if point.z_m is not None and point.floor is None]
     if heights_m and max(heights_m) - min(heights_m) > _MOST_HEIGHT_SPAN_M:
         cause = f"z runs from {min(heights_m):g} to {max(heights_m):g} m, so the points lie on several floors"
-        raise UserError(where, cause, "A site is one floor: make a site for each of the floors, with z from its own.")
+        raise UserError(where, cause, "Give each a [floors.NAME] in site.toml, and name it in a column `floor`.")
 
 
 def check_places(where: object, places: Sequence[Sequence[float]]) -> None:
@@ -148,6 +169,7 @@ def _point(row: Row, need_coordinates: bool) -> PointRow:
             xy_m=(row.number("x"), row.number("y")) if placed else None,
             z_m=check_height(row.number("z")) if row.text("z") else None,
             device=row.text("device") or None,
+            floor=row.text("floor") or None,
         )
     except ValueError as error:
         raise row.error(str(error), "Correct the row. A point's name is also that of its folder.") from None

@@ -13,10 +13,12 @@ from edge.errors import UserError
 from edge.nexmon import read_frames
 from edge.radio import Channel, Frames
 from edge.site.addresses import as_address
-from edge.site.folders import CaptureFinder, named_file
+from edge.site.folders import CaptureFinder, capture_stem, named_file, visible_entries
 from edge.site.names import match_key
 from edge.site.points import read_truths
+from edge.site.route import ROUTE_FILE, Route, read_route
 from edge.site.settings import Site
+from edge.site.survey import read_notes
 
 # In a silence, empty ticks come a second apart, then this share of its length apart: a year takes some 400.
 _SILENCE_SHARE = 0.04
@@ -28,7 +30,11 @@ _READ_BYTES = 3 << 20  # at a time, of all captures together: decoded, they take
 class Recording:
     """`captures` is by receiver. `truth` is (rows, 3): time [s], x and y [m], if the folder has a truth.csv.
 
-    If that names devices, `truth_by_device` has each one's under its name in the site, and `truth` is the first's.
+    If that names devices, `truth_by_device` has each one's under its name in the site, and `truth` is the first's. A
+    fourth column holds the floors' numbers, where the site has floors and the table names them.
+
+    With a `route` it is a stroll, and without one a day. `devices` and `anchors` (name to address) are those of the
+    day that it was recorded.
     """
 
     folder: Path
@@ -37,6 +43,15 @@ class Recording:
     truth: Floats | None
     offsets_s: dict[str, float] = field(default_factory=dict)  # added to a receiver's times
     truth_by_device: dict[str, Floats] = field(default_factory=dict)
+    route: Route | None = None
+    devices: dict[str, int] = field(default_factory=dict)
+    anchors: dict[str, int] = field(default_factory=dict)
+
+    def frames(self, receiver: str, macs: Collection[int] | None, chunk_bytes: int = _READ_BYTES) -> Iterator[Frames]:
+        """One receiver's frames of these transmitters, in batches, on the common clock."""
+        clock = _SteadyClock(self.offsets_s.get(receiver, 0.0))
+        for chunk in read_frames(self.captures[receiver], self.channel, macs, chunk_bytes):
+            yield replace(chunk, time_s=clock.steadied(chunk.time_s))
 
     def ticks(self, tick_s: float, macs: Collection[int] | None = None) -> Iterator[tuple[float, dict[str, Frames]]]:
         """The end of each tick, and the frames of these transmitters that came in it, by receiver.
@@ -45,10 +60,7 @@ class Recording:
         enough for a reader to notice it.
         """
         chunk_bytes = _READ_BYTES // max(len(self.captures), 3)
-        streams = {
-            name: _Stream(read_frames(path, self.channel, macs, chunk_bytes), self.offsets_s.get(name, 0.0))
-            for name, path in self.captures.items()
-        }
+        streams = {name: _Stream(self.frames(name, macs, chunk_bytes)) for name in self.captures}
         start_s = heard_s = min(stream.next_s for stream in streams.values())
         tick = 0
         while (next_s := min(stream.next_s for stream in streams.values())) < math.inf:
@@ -73,9 +85,28 @@ def load_recording(folder: Path | str, site: Site) -> Recording:
     if not captures:
         raise UserError(folder, "there is no capture of any receiver", fix)
     table = named_file(folder, "truth.csv")
-    truths = read_truths(table, cache(lambda written: _enrolled_name(written, site, table))) if table.exists() else {}
+    name_of = cache(lambda written: _enrolled_name(written, site, table))
+    truths = read_truths(table, name_of, site) if table.exists() else {}
     by_device = {device: truth for device, truth in truths.items() if device}
-    return Recording(folder, site.channel, captures, next(iter(truths.values()), None), truth_by_device=by_device)
+    notes, route = read_notes(folder), named_file(folder, ROUTE_FILE)
+    return Recording(
+        folder,
+        notes.channel or site.channel,
+        captures,
+        next(iter(truths.values()), None),
+        truth_by_device=by_device,
+        route=read_route(route, site, notes.floor if site.floors else None) if route.exists() else None,
+        devices={name: device.mac for name, device in (notes.devices or site.devices).items()},
+        anchors=notes.anchor_macs(site),
+    )
+
+
+def is_recording(folder: Path | str) -> bool:
+    """Whether a folder is a stroll or a day, and not a survey of points."""
+    folder = Path(folder)
+    if not folder.is_dir() or named_file(folder, "captures").is_dir():
+        return False
+    return named_file(folder, ROUTE_FILE).exists() or any(capture_stem(each.name) for each in visible_entries(folder))
 
 
 def _enrolled_name(written: str, site: Site, table: Path) -> str:
@@ -90,8 +121,8 @@ def _enrolled_name(written: str, site: Site, table: Path) -> str:
 class _Stream:
     """One receiver's frames, a chunk at a time. `next_s` is the time of the next one, and infinite at the end."""
 
-    def __init__(self, chunks: Iterator[Frames], offset_s: float) -> None:
-        self._chunks, self._clock = chunks, _SteadyClock(offset_s)
+    def __init__(self, chunks: Iterator[Frames]) -> None:
+        self._chunks = chunks
         self._chunk, self._read, self.next_s = Frames.empty(), 0, math.inf
         self._load()
 
@@ -110,8 +141,7 @@ class _Stream:
     def _load(self) -> None:
         self.next_s = math.inf
         if (chunk := next(self._chunks, None)) is not None:
-            self._chunk = replace(chunk, time_s=self._clock.steadied(chunk.time_s))
-            self._read, self.next_s = 0, float(self._chunk.time_s[0])
+            self._chunk, self._read, self.next_s = chunk, 0, float(chunk.time_s[0])
 
 
 class _SteadyClock:

@@ -1,4 +1,4 @@
-"""site.toml: the channel, receivers, devices, anchors and zones of a site."""
+"""site.toml: the channel, floors, receivers, devices, anchors and zones of a site."""
 
 import ipaddress
 import re
@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Field,
     PlainSerializer,
     PlainValidator,
     ValidationInfo,
@@ -21,7 +22,7 @@ from edge.errors import UserError
 from edge.files import write_atomically
 from edge.radio import Channel, format_mac, parse_mac
 from edge.settings import Settings, parse_settings, read_settings
-from edge.site.limits import MAX_AREA_M2, MAX_DEVICES, MAX_RECEIVERS, check_height, check_metres
+from edge.site.limits import MAX_AREA_M2, MAX_DEVICES, MAX_FLOORS, MAX_RECEIVERS, check_height, check_metres
 from edge.site.names import check_distinct, clean_name, match_key, published_name, topic_name
 
 SITE_FILE = "site.toml"
@@ -84,12 +85,21 @@ ChannelSetting = Annotated[Channel, PlainValidator(_channel), PlainSerializer(st
 Name = Annotated[str, AfterValidator(published_name)]
 Label = Annotated[str, AfterValidator(clean_name)]
 Polygon = Annotated[Corners, AfterValidator(_polygon)]
+Outline = Annotated[Polygon, AfterValidator(_outline)]
 CommandWord = Annotated[str, AfterValidator(_command_word)]
 
 
-class Receiver(Settings):
-    """A Nexmon radio. `position_m` is (x, y) or (x, y, z)."""
+class Storey(Settings):
+    """One floor of a building. All share x and y."""
 
+    elevation_m: Annotated[float, Field(ge=-100, le=1000)]
+    outline_m: Outline | None = None
+
+
+class Receiver(Settings):
+    """A Nexmon radio. `position_m` is (x, y) or (x, y, z), where z is the height above its own floor."""
+
+    floor: Name | None = None
     position_m: Annotated[tuple[float, ...], AfterValidator(_position)] | None = None
     host: CommandWord | None = None
     kind: Annotated[Literal["router", "pi"], BeforeValidator(lambda kind: str(kind).strip().lower())] = "router"
@@ -110,8 +120,9 @@ class Anchor(Settings):
 
 
 class Zone(Settings):
-    """A named part of the floor."""
+    """A named part of a floor."""
 
+    floor: Name | None = None
     polygon_m: Polygon
 
 
@@ -123,9 +134,10 @@ class Site(Settings):
     simulated: bool = False
     device_height_m: Annotated[float, AfterValidator(check_height)] | None = None
     materials: tuple[Label, ...] = ()
-    outline_m: Annotated[Polygon, AfterValidator(_outline)] | None = None
+    outline_m: Outline | None = None
+    floors: dict[Name, Storey] = {}  # noqa: RUF012 (pydantic copies defaults)
     receivers: dict[Name, Receiver]
-    devices: dict[Name, Device] = {}  # noqa: RUF012 (pydantic copies defaults)
+    devices: dict[Name, Device] = {}  # noqa: RUF012
     anchors: dict[Name, Anchor] = {}  # noqa: RUF012
     zones: dict[Label, Zone] = {}  # noqa: RUF012
 
@@ -138,14 +150,35 @@ class Site(Settings):
     def landmarks_m(self) -> list[tuple[float, ...]]:
         """The (x, y, ...) of every place that the file names."""
         receivers = [receiver.position_m for receiver in self.receivers.values() if receiver.position_m]
-        return [*receivers, *(self.outline_m or ()), *(xy for zone in self.zones.values() for xy in zone.polygon_m)]
+        polygons = [*filter(None, self.outlines_m), *(zone.polygon_m for zone in self.zones.values())]
+        return [*receivers, *(xy for polygon in polygons for xy in polygon)]
 
-    @field_validator("receivers", "devices", "anchors", "zones", mode="before")
+    @property
+    def floor_names(self) -> tuple[str | None, ...]:
+        """By the number that a floor has in arrays. A site without floors has one, with no name."""
+        return tuple(self.floors) or (None,)
+
+    @property
+    def outlines_m(self) -> tuple[Corners | None, ...]:
+        """By floor number."""
+        return tuple(floor.outline_m for floor in self.floors.values()) or (self.outline_m,)
+
+    def floor_number(self, name: str | None) -> int:
+        """Of a floor's name in any spelling. Raises ValueError if the site has no such floor."""
+        keys = [each and match_key(each) for each in self.floor_names]
+        if (key := name and match_key(name)) in keys:
+            return keys.index(key)
+        if not self.floors:
+            raise ValueError(f"it names the floor {name!r}, but site.toml has no [floors.NAME]")
+        given = f"there is no floor {name!r}" if name else "no `floor` is given"
+        raise ValueError(f"{given}, and the site has {', '.join(self.floors)}")
+
+    @field_validator("floors", "receivers", "devices", "anchors", "zones", mode="before")
     @classmethod
     def _few_and_distinct(cls, tables: Any, info: ValidationInfo) -> Any:
         if not isinstance(tables, dict):
             raise ValueError(f"each needs a table of its own, headed [{info.field_name}.NAME]")
-        limit = MAX_RECEIVERS if info.field_name == "receivers" else MAX_DEVICES
+        limit = {"receivers": MAX_RECEIVERS, "floors": MAX_FLOORS}.get(str(info.field_name), MAX_DEVICES)
         if len(tables) > limit:
             raise ValueError(f"there are {len(tables)}, past the limit of {limit} {info.field_name}")
         if not tables and info.field_name == "receivers":
@@ -157,6 +190,7 @@ class Site(Settings):
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
         check_metres(self.landmarks_m)
+        self._check_floors()
         owners: dict[int, str] = {}
         named = [(f"devices.{name}", device.mac) for name, device in self.devices.items()]
         for name, mac in named + [(f"anchors.{name}", anchor.mac) for name, anchor in self.anchors.items()]:
@@ -165,6 +199,19 @@ class Site(Settings):
             if owners.setdefault(mac, name) != name:
                 raise ValueError(f"`{owners[mac]}` and `{name}` have the same address, {format_mac(mac)}")
         return self
+
+    def _check_floors(self) -> None:
+        if self.floors and self.outline_m:
+            raise ValueError("in a site with floors, `outline_m` belongs under its floor's [floors.NAME]")
+        if len({floor.elevation_m for floor in self.floors.values()}) < len(self.floors):
+            raise ValueError("two floors have the same `elevation_m`")
+        placed = {
+            f"receivers.{name}": each.floor for name, each in self.receivers.items() if each.position_m or each.floor
+        }
+        for table, floor in (placed | {f"zones.{name}": zone.floor for name, zone in self.zones.items()}).items():
+            if floor not in self.floor_names:
+                known = f"one of {', '.join(self.floors)}" if self.floors else "left out, as there is no [floors.NAME]"
+                raise ValueError(f"`floor` in `{table}` must be {known}")
 
 
 def load_site(path: Path | str) -> Site:

@@ -14,7 +14,7 @@ from edge.settings import Settings, read_settings
 from edge.site.folders import CaptureFinder, named_file, subfolders
 from edge.site.limits import MAX_POINTS
 from edge.site.names import match_key
-from edge.site.points import POINTS_FILE, PointRow, check_places, read_points
+from edge.site.points import FLOOR_FIX, POINTS_FILE, PointRow, check_places, read_points
 from edge.site.settings import Anchor, ChannelSetting, Device, Name, Receiver, Site
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ class SurveyNotes(Settings):
 
     channel: ChannelSetting | None = None
     date: datetime.date | None = None
+    floor: Name | None = None  # of the places that name none, as in a survey from before the site had floors
     devices: dict[Name, Device] | None = None
     anchors: dict[Name, Anchor] | None = None
     receivers: dict[Name, Receiver] | None = None
@@ -37,7 +38,8 @@ class SurveyNotes(Settings):
         """The notes of a survey that starts now, made with one of the site's devices or with any."""
         devices = {name: Device(mac=each.mac) for name, each in site.devices.items() if device in (None, name)}
         receivers = {
-            name: Receiver(position_m=each.position_m, kind=each.kind) for name, each in site.receivers.items()
+            name: Receiver(floor=each.floor, position_m=each.position_m, kind=each.kind)
+            for name, each in site.receivers.items()
         }
         today = datetime.date.today()
         return cls(channel=site.channel, date=today, devices=devices, anchors=site.anchors, receivers=receivers)
@@ -48,10 +50,15 @@ class SurveyNotes(Settings):
         if self.channel not in (None, site.channel):
             changes.append(f"it was recorded on channel {self.channel}, but the site's is {site.channel}")
         for name, then in (self.receivers or {}).items():
-            now_m = site.receivers[name].position_m if name in site.receivers else None
-            if then.position_m and now_m and _apart_m(then.position_m, now_m) > _SAME_PLACE_M:
-                changes.append(f"{name} stood at {list(then.position_m)}, but now stands at {list(now_m)}")
+            now = site.receivers.get(name, Receiver())
+            if then.position_m and now.position_m and _apart_m(then.position_m, now.position_m) > _SAME_PLACE_M:
+                changes.append(f"{name} stood at {list(then.position_m)}, but now stands at {list(now.position_m)}")
+            elif then.floor in site.floors and now.floor not in (None, then.floor):
+                changes.append(f"{name} stood on the floor {then.floor}, but now stands on {now.floor}")
         return changes
+
+    def anchor_macs(self, site: Site) -> dict[str, int]:
+        return {name: anchor.mac for name, anchor in (site.anchors if self.anchors is None else self.anchors).items()}
 
 
 def _apart_m(first_m: tuple[float, ...], second_m: tuple[float, ...]) -> float:
@@ -63,6 +70,7 @@ def _apart_m(first_m: tuple[float, ...], second_m: tuple[float, ...]) -> float:
 class Point(PointRow):
     """A surveyed point. `captures` is by receiver, without those that have no file."""
 
+    floor_number: int = 0
     device: str
     mac: int
     captures: dict[str, Path]
@@ -131,6 +139,10 @@ def load_survey(folder: Path | str, site: Site, *, need_coordinates: bool = True
         if len(rows) > MAX_POINTS:
             raise UserError(captures, f"{len(rows)} points are past the limit of {MAX_POINTS}", "Split the survey.")
 
+    if not site.floors and len(floors := {match_key(row.floor) for row in rows if row.floor}) > 1:
+        cause = f"the points lie on {len(floors)} floors, and site.toml has none"
+        raise UserError(table, cause, "Give each a [floors.NAME] there, with its `elevation_m`.")
+
     notes, finder, points = read_notes(folder), CaptureFinder(site.receivers), []
     devices = {match_key(name): (name, device.mac) for name, device in (notes.devices or {}).items()}
     for name, device in site.devices.items():
@@ -140,7 +152,19 @@ def load_survey(folder: Path | str, site: Site, *, need_coordinates: bool = True
         name, mac = _device(row, devices, table)
         files = finder.captures(path) if path.is_dir() else {}
         point = unicodedata.normalize("NFC", path.name)
-        points.append(Point(point, row.xy_m, row.z_m, device=name, mac=mac, captures=files))
+        floor = _floor_number(row, notes, site, table)
+        points.append(
+            Point(
+                point,
+                row.xy_m,
+                row.z_m,
+                device=name,
+                mac=mac,
+                captures=files,
+                floor=site.floor_names[floor] if row.xy_m else None,
+                floor_number=floor,
+            )
+        )
     finder.report_unmatched()
     if unheard := next((point.name for point in points if not point.captures), None):
         cause = f"no receiver has a capture of point {unheard}"
@@ -148,8 +172,15 @@ def load_survey(folder: Path | str, site: Site, *, need_coordinates: bool = True
     if point_folders:
         names = [path.name for path in point_folders.values()]
         log.warning("%s: no row for %d of the folders in captures, such as %s: left out", table, len(names), names[0])
-    anchors = {name: anchor.mac for name, anchor in (site.anchors if notes.anchors is None else notes.anchors).items()}
-    return Survey(folder, notes.channel or site.channel, anchors, tuple(points), notes.date)
+    return Survey(folder, notes.channel or site.channel, notes.anchor_macs(site), tuple(points), notes.date)
+
+
+def _floor_number(row: PointRow, notes: SurveyNotes, site: Site, table: Path) -> int:
+    """A site without floors has always taken a column `floor` for a remark, which is harmless while it names one."""
+    try:
+        return site.floor_number(row.floor or notes.floor) if row.xy_m and site.floors else 0
+    except ValueError as error:
+        raise UserError(table, f"for point {row.name}, {error}", FLOOR_FIX) from None
 
 
 def _point_folders(captures: Path) -> dict[str, Path]:
