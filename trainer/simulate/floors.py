@@ -1,15 +1,17 @@
-"""The floors on offer: a room of any size and a flat. The seed places furniture and receivers."""
+"""The floors on offer: a room of any size, a flat and a house. The seed places furniture and receivers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import shapely
 
 from edge.arrays import Floats
-from trainer.simulate.scene import Box, Mount, Scene, Xy, Xyz
+from trainer.simulate.scene import Box, Mount, Scene, Storey, Xy, Xyz
 
 CEILING_M = 2.7
+STOREY_M = 3.0
 DOOR_HEIGHT_M = 2.0
 OUTER_WALL_M = 0.2
 INNER_WALL_M = 0.1
@@ -58,6 +60,46 @@ def flat(seed: int = 0) -> Scene:
     mounts = [_by_the_wall(zone, _near_corner(zone, rng), rng) for zone in zones.values()]
     anchor = Mount((2.5, 0.3, 2.1))
     return _furnished("flat", outline, walls, list(zones.values()), mounts, anchor, route, zones, rng)
+
+
+def house(seed: int = 0) -> Scene:
+    """Two storeys of 9 by 7 m with a timber ceiling between. Each has a hall with the stairs, and three rooms."""
+    rng = np.random.default_rng(seed)
+    outline, stairs = _rectangle((0, 0), (9, 7)), ((5.05, 1.6), (5.05, 5.6))
+    rooms = [_rectangle((0, 0), (3.5, 3.5)), _rectangle((0, 3.5), (3.5, 7)), _rectangle((5.6, 0), (9, 7))]
+    hall = _rectangle((3.5, 0), (5.6, 7))
+    walls = _wall_with_door(0, 3.5, (0, 3.5), (1.05, 1.95), "drywall")
+    walls += _wall_with_door(0, 3.5, (3.5, 7), (5.05, 5.95), "drywall")
+    walls += _wall_with_door(0, 5.6, (0, 7), (0.45, 1.35), "drywall")
+    walls.append(Box((0, 3.5 - INNER_WALL_M / 2, 0), (3.5, 3.5 + INNER_WALL_M / 2, CEILING_M), "drywall"))
+    way = ((1.7, 5.5), (4.05, 5.5), (4.05, 1.5), (1.7, 1.5), (4.05, 1.5), (4.6, 0.9), (7.3, 0.9), (7.3, 5.5))
+    route, anchor = way + way[-2:0:-1], Mount((4.5, 6.7, 2.1))
+
+    def storey(*names: str) -> Scene:
+        mounts = [_by_the_wall(room, _near_corner(room, rng), rng) for room in rooms]
+        zones = dict(zip(names, [hall, *rooms], strict=True))
+        return _furnished("house", outline, walls, rooms, mounts, anchor, route, zones, rng)
+
+    def lifted(xyz_m: Xyz) -> Xyz:
+        return (*xyz_m[:2], round(xyz_m[2] + STOREY_M, 2))
+
+    def upstairs(boxes: Sequence[Box]) -> tuple[Box, ...]:
+        return tuple(Box(lifted(box.low_m), lifted(box.high_m), box.material) for box in boxes)
+
+    lower, upper = storey("hall", "kitchen", "study", "living"), storey("landing", "bathroom", "nursery", "bedroom")
+    ground, roof, *standing = lower.structure
+    plasterboard = Box((0, 0, CEILING_M), (9, 7, CEILING_M + 0.02), "drywall")
+    boards = Box((0, 0, STOREY_M - 0.04), (9, 7, STOREY_M), "wood")
+    mounts = [*lower.mounts.values(), *(Mount(lifted(m.position_m), m.heading_rad) for m in upper.mounts.values())]
+    return replace(
+        lower,
+        structure=(ground, plasterboard, boards, *standing, *upstairs([roof, *standing])),
+        layouts=tuple(below + upstairs(above) for below, above in zip(lower.layouts, upper.layouts, strict=True)),
+        mounts={f"ap{number}": mount for number, mount in enumerate(mounts, 1)},
+        zones=lower.zones | upper.zones,
+        floors={"ground": Storey(0.0, tuple(lower.zones)), "upper": Storey(STOREY_M, tuple(upper.zones))},
+        stairs_m=stairs,
+    )
 
 
 def spread(xy_m: Floats, count: int) -> Floats:

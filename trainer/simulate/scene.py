@@ -46,9 +46,17 @@ class Mount:
     heading_rad: float = 0.0
 
 
+class Storey(NamedTuple):
+    elevation_m: float
+    zones: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Scene:
-    """One floor. `layouts` holds the furniture on each day, and `route_m` is a loop that is free on all of them."""
+    """A building. `layouts` holds the furniture on each day, and `route_m` is a loop that is free on all of them.
+
+    With two `floors`, `stairs_m` has the stairs' foot and head. The route and z = 0 are on the lower floor.
+    """
 
     name: str
     outline_m: tuple[Xy, ...]
@@ -58,9 +66,20 @@ class Scene:
     anchor_m: Xyz
     route_m: tuple[Xy, ...]
     zones: dict[str, tuple[Xy, ...]] = field(default_factory=dict)
+    floors: dict[str, Storey] = field(default_factory=dict)
+    stairs_m: tuple[Xy, ...] = ()
 
     def boxes(self, layout: int) -> tuple[Box, ...]:
         return self.structure + self.layouts[layout]
+
+    @property
+    def zones_by_elevation(self) -> dict[float, dict[str, tuple[Xy, ...]]]:
+        storeys = self.floors.values() or [Storey(0.0, tuple(self.zones))]
+        return {storey.elevation_m: {name: self.zones[name] for name in storey.zones} for storey in storeys}
+
+    def floor_at(self, elevation_m: float) -> str | None:
+        """The floor nearest to somebody's feet, in a scene that has floors."""
+        return min(self.floors, key=lambda name: abs(self.floors[name].elevation_m - elevation_m), default=None)
 
 
 class Faces(NamedTuple):

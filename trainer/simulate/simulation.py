@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -74,6 +75,20 @@ class Simulation:
 
     def site(self, devices: dict[str, int] | None = None) -> Site:
         """The settings of this site, with the devices given by name and address, or else one phone."""
+        receivers: dict[str, dict[str, Any]] = {
+            name: {"position_m": mount.position_m, "kind": self._kinds[name]}
+            for name, mount in self.scene.mounts.items()
+        }
+        zones: dict[str, dict[str, Any]] = {name: {"polygon_m": polygon} for name, polygon in self.scene.zones.items()}
+        floors = {}
+        for floor, storey in self.scene.floors.items():
+            floors[floor] = {"elevation_m": storey.elevation_m, "outline_m": self.scene.outline_m}
+            for name in storey.zones:
+                zones[name]["floor"] = floor
+            for name, mount in self.scene.mounts.items():
+                x, y, z = mount.position_m
+                if z > storey.elevation_m:
+                    receivers[name] |= {"floor": floor, "position_m": (x, y, round(z - storey.elevation_m, 2))}
         return Site.model_validate(
             {
                 "name": self.scene.name,
@@ -81,14 +96,11 @@ class Simulation:
                 "simulated": True,
                 "device_height_m": DEVICE_HEIGHT_M,
                 "materials": list(MATERIALS),
-                "outline_m": self.scene.outline_m,
-                "receivers": {
-                    name: {"position_m": mount.position_m, "kind": self._kinds[name]}
-                    for name, mount in self.scene.mounts.items()
-                },
+                **({"floors": floors} if floors else {"outline_m": self.scene.outline_m}),
+                "receivers": receivers,
                 "devices": {name: {"mac": mac} for name, mac in (devices or {"phone": DEVICE_MAC}).items()},
                 "anchors": {"access-point": {"mac": ANCHOR_MAC}},
-                "zones": {name: {"polygon_m": polygon} for name, polygon in self.scene.zones.items()},
+                "zones": zones,
             }
         )
 
@@ -123,9 +135,17 @@ class Simulation:
                 _append(folder / f"{name}.pcap", PCAP_HEADER, pcap_records(packets))
         if truth and devices:
             time_s = np.append(np.arange(0, duration_s - TRUTH_STEP_S / 2, TRUTH_STEP_S), duration_s - 0.001)
-            table = np.column_stack([self.epoch_s + start_s + time_s, devices[0].xy_m(time_s)])
-            rows = "".join(f"{time:.4f},{x:.3f},{y:.3f}\n" for time, x, y in table)
-            _append(folder / "truth.csv", b"time,x,y\n", rows.encode())
+            places = devices[0].xy_m(time_s), devices[0].elevation_m(time_s)
+            self.write_places(folder / "truth.csv", np.column_stack([start_s + time_s, *places]))
+
+    def write_places(self, path: Path, rows: Floats) -> None:
+        """Add rows of elapsed time, x, y and elevation to a truth.csv or a route.csv. NaN leaves a place empty."""
+        columns = 4 if self.scene.floors else 3
+        lines = []
+        for time_s, x, y, elevation_m in rows.tolist():
+            place = ["", "", ""] if np.isnan(x) else [f"{x:.3f}", f"{y:.3f}", self.scene.floor_at(elevation_m) or ""]
+            lines.append(",".join([f"{self.epoch_s + time_s:.4f}", *place][:columns]) + "\n")
+        _append(path, ",".join(["time", "x", "y", "floor"][:columns]).encode() + b"\n", "".join(lines).encode())
 
     def _listen(
         self, devices: Sequence[Transmitter], duration_s: float, path_start_s: float

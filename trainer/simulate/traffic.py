@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from edge.arrays import Array, Bools, Floats, Ints
-from trainer.simulate.scene import Xy
+from trainer.simulate.scene import Xy, Xyz
 
 DEVICE_HEIGHT_M = 1.0
 DEVICE_MAC = 0x02_00_00_00_00_01
@@ -15,12 +15,12 @@ DEVICE_MAC = 0x02_00_00_00_00_01
 TREMOR_M = np.array([(0, 0, 0), (0.004, 0.002, 0.001), (-0.001, 0.004, -0.002)])
 
 
-def still(xy_m: Xy) -> Floats:
+def still(xy_m: Xy | Xyz) -> Floats:
     """The path of a device that stays at one place, inside the floor or outside."""
     return np.array([(0.0, *xy_m)])
 
 
-def walking(waypoints_m: Sequence[Xy], speed_m_per_s: float = 1.0) -> Floats:
+def walking(waypoints_m: Sequence[Xy] | Sequence[Xyz], speed_m_per_s: float = 1.0) -> Floats:
     """The path through the waypoints at a steady speed."""
     legs_m = np.linalg.norm(np.diff(waypoints_m, axis=0), axis=1)
     return np.column_stack([np.cumsum([0, *legs_m]) / speed_m_per_s, waypoints_m])
@@ -28,7 +28,10 @@ def walking(waypoints_m: Sequence[Xy], speed_m_per_s: float = 1.0) -> Floats:
 
 @dataclass(frozen=True)
 class Transmitter:
-    """A device. `path` has rows of time [s], x and y [m]; it goes straight between them and stays at the last."""
+    """A device. `path` has rows of time [s], x and y [m]; it goes straight between them and stays at the last.
+
+    A fourth column is the elevation [m] of the ground under it.
+    """
 
     path: Floats
     mac: int = DEVICE_MAC
@@ -45,7 +48,11 @@ class Transmitter:
     def xy_m(self, time_s: Floats) -> Floats:
         """Positions (n, 2) at times (n,) on the path's clock."""
         times_s, *axes_m = np.transpose(self.path)
-        return np.column_stack([np.interp(time_s, times_s, axis_m) for axis_m in axes_m])
+        return np.column_stack([np.interp(time_s, times_s, axis_m) for axis_m in axes_m[:2]])
+
+    def elevation_m(self, time_s: Floats) -> Floats:
+        times_s, *axes_m = np.transpose(self.path)
+        return np.interp(time_s, times_s, axes_m[2]) if len(axes_m) > 2 else np.zeros(len(time_s))
 
 
 class Traffic(NamedTuple):
@@ -74,7 +81,7 @@ def send(
         time_s = (number + phase) / device.rate_hz
         xy_m = device.xy_m(time_s - path_start_s)
         pose = np.zeros((len(number), 5))
-        pose[:, :2], pose[:, 2] = xy_m, device.height_m
+        pose[:, :2], pose[:, 2] = xy_m, device.height_m + device.elevation_m(time_s - path_start_s)
         if device.held:
             east, north = (device.xy_m(time_s - path_start_s + 0.3) - xy_m).T
             facing = np.where(np.hypot(east, north) > 1e-6, np.arctan2(north, east), device.facing_rad)
