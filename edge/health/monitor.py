@@ -34,6 +34,7 @@ class _Hearing:
     rate_hz: float = 0.0
     missed: float = 0.0
     without_antenna: int = 0
+    without_beacons: int = 0
     macs: list[int] = field(default_factory=list)  # of its frames since the last report
     cores: Bools | None = None  # (frames, cores) of the latest of them
 
@@ -123,8 +124,11 @@ class HealthMonitor:
             hearing.rate_hz += share * (len(hearing.macs) / elapsed_s - hearing.rate_hz)
             if hearing.macs:
                 beacons = sum(mac in self._anchors for mac in hearing.macs)
-                steady = beacons >= _STEADY_BEACONS or (beacons and hearing.expected & self._anchors)
-                hearing.expected = set(hearing.macs) - (set() if steady else self._anchors)
+                hearing.without_beacons = 0 if beacons else hearing.without_beacons + 1
+                # One report without a beacon may hold only the last few frames before an outage.
+                anchors = hearing.expected & self._anchors if hearing.without_beacons <= 1 else set()
+                steady = beacons >= _STEADY_BEACONS or anchors
+                hearing.expected = set(hearing.macs) | anchors if steady else set(hearing.macs) - self._anchors
                 hearing.without_antenna = (hearing.without_antenna + 1) * self._lacks_antenna(name, hearing.cores)
             elif hearing.expected & self._anchors or name in self.link_faults:
                 hearing.missed += elapsed_s

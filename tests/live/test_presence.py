@@ -44,6 +44,19 @@ def test_a_device_leaves_only_after_a_whole_silence_in_which_the_box_could_hear(
     assert (left(empty_house), any(deaf(empty_house))) == (True, False)
 
 
+def test_frames_that_end_between_two_beacons_do_not_pass_for_an_empty_house(trained):
+    stage = stage_with_a_phone(trained)
+    while not deaf(stage.stand(PLACE, 0.1)):  # up to a report
+        pass
+    stage.stand(PLACE, 0.8)
+    anchor = next(iter(stage.locator.site.anchors.values())).mac
+    stage.out_of_range = {(receiver, anchor) for receiver in stage.simulation.radios}
+    stage.stand(PLACE, 0.5)
+    stage.simulation.silent = set(stage.simulation.radios)
+    cut_off = stage.play([], 10)
+    assert (left(cut_off), deaf(cut_off)[-1]) == (False, True)
+
+
 def test_a_sleeping_device_s_zone_follows_the_site(trained):
     def after(**zones):
         stage.locator.update(stage.locator.model, stage.locator.site.model_copy(update={"zones": zones}))

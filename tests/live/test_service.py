@@ -119,20 +119,22 @@ def test_a_deaf_box_is_offline_and_nobody_leaves_or_comes_home_whatever_restarts
     deaf, since = states() | {"envcoloc/room/status": "offline"}, len(room.inbox.messages)
     assert deaf["envcoloc/room/phone/availability"] == "online"
     room.capture.process.kill()
-    wait_for(lambda: states() == deaf, 30)
-    wait_for(lambda: (health(room)["deaf"], health(room)["receivers"]["ap1"]["problem"]) == (True, "no_capture"))
-    for restarts in ([room.locator], [room.broker], [room.locator, room.broker]):
-        for service in restarts:
-            service.kill()
-        for service in reversed(restarts):
-            service.start()
-        room.broker.publish("homeassistant/status", "online")
-        outlast_offline_after_s()
-        assert states() == deaf
-    said = {(each.topic, each.payload) for each in room.inbox.messages[since:] if each.topic in deaf}
-    assert said <= set(deaf.items()), "not for a moment either"
-    room.configure(locator={"offline_after_s": 300})
-    room.capture.start()
+    try:
+        wait_for(lambda: states() == deaf, 30)
+        wait_for(lambda: (health(room)["deaf"], health(room)["receivers"]["ap1"]["problem"]) == (True, "no_capture"))
+        for restarts in ([room.locator], [room.broker], [room.locator, room.broker]):
+            for service in restarts:
+                service.kill()
+            for service in reversed(restarts):
+                service.start()
+            room.broker.publish("homeassistant/status", "online")
+            outlast_offline_after_s()
+            assert states() == deaf
+        said = {(each.topic, each.payload) for each in room.inbox.messages[since:] if each.topic in deaf}
+        assert said <= set(deaf.items()), "not for a moment either"
+    finally:
+        room.configure(locator={"offline_after_s": 300})
+        room.capture.start()
     wait_for(lambda: states() == deaf | {"envcoloc/room/status": "online"}, 30)
     unenrol(State(room.state), "away")
 
