@@ -20,6 +20,7 @@ class Position:
     zone: str | None
     receivers: tuple[str, ...]
     model: str
+    floor: str | None = None  # None in a site without floors
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,7 @@ class Located:
     zone: str | None
     receivers: tuple[str, ...]
     error_m: float | None
+    floor: str | None = None  # None in a site without floors
 
 
 def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
