@@ -137,6 +137,9 @@ class ArrivalExtractor(Extractor):
         windows /= np.maximum(total_power(windows), 1e-3)[..., None]
         return pooled
 
+    def change(self, first: Floats, second: Floats) -> Floats:
+        return super().change(first[:, DIRECTIONS:-1], second[:, DIRECTIONS:-1])
+
     def rotated(self, features: Floats, phases_rad: Floats) -> Floats:
         if not np.count_nonzero(phases_rad):
             return features

@@ -73,6 +73,11 @@ class Extractor(ABC):
         """Those of a survey point's frames (frames, size) that are kept."""
         return described
 
+    def change(self, first: Floats, second: Floats) -> Floats:
+        """(n,) how unlike two frames (n, size) are. Echoes change within centimetres, so it tells motion from rest."""
+        change: Floats = np.abs(first - second).mean(axis=1)
+        return change
+
     def rotated(self, features: Floats, phases_rad: Floats) -> Floats:
         """Features (..., receivers, size) with the antennas' phases (..., receivers, 4) taken out."""
         return features
