@@ -1,13 +1,15 @@
 """The cells of a site's heat map: a fine grid over the surveyed floor, and a sparse ring around it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from edge.arrays import Floats, Ints, distances_m
+from edge.arrays import Floats, Ints, distances_m, unfolded
 from edge.errors import UserError
 from edge.site import Site
+from edge.site.grid import WALL_GAP_M
 from edge.site.limits import MAX_AREA_M2
 
 _FINEST_M = 0.1
@@ -24,16 +26,24 @@ _REACH = 0.4  # of the points' spacing: how far beyond the outermost ones device
 
 @dataclass(frozen=True)
 class Cells:
-    """`xy_m` (cells, 2) and `log_prior` (cells,). The first `inside` are the grid, `size_m` apart."""
+    """`xy_m` (cells, 2), `log_prior` and `floor` (cells,). The first `inside` are the grid, `size_m` apart."""
 
     xy_m: Floats
     log_prior: Floats
     inside: int
     size_m: float
+    floor: Ints
+
+    @property
+    def place_m(self) -> Floats:
+        """As `Samples.place_m`."""
+        return unfolded(self.xy_m, self.floor)
 
     def at(self, grid: Ints) -> "Cells":
         """Some of the grid's, and no ring."""
-        return Cells(self.xy_m[grid].astype("f"), self.log_prior[grid].astype("f"), len(grid), self.size_m)
+        return Cells(
+            self.xy_m[grid].astype("f"), self.log_prior[grid].astype("f"), len(grid), self.size_m, self.floor[grid]
+        )
 
 
 def spacing_m(places_m: Floats) -> float:
@@ -42,9 +52,33 @@ def spacing_m(places_m: Floats) -> float:
     return max(float(np.median(neighbours_m)), _FINEST_M)
 
 
-def floor_cells(site: Site, places_m: Floats) -> Cells:
-    """Cells near the surveyed places (n, 2) and within the outline. Devices are expected where people surveyed."""
-    spacing = spacing_m(places_m)
+def floor_cells(site: Site, places_m: Floats, floor: Ints | int = 0, least_spacing_m: float = 0.0) -> Cells:
+    """Cells near the surveyed places (n, 2) and within their floors' outlines. Devices are expected where people were."""
+    floor = np.broadcast_to(floor, len(places_m))
+    spacing = max(spacing_m(unfolded(places_m, floor)), least_spacing_m)
+    grounds = [_ground(site, number, places_m[floor == number], spacing) for number in np.unique(floor).tolist()]
+    if (surveyed_m2 := sum((each.region & each.surveyed).area for each in grounds)) > 1.1 * MAX_AREA_M2:
+        cause = f"the points cover {surveyed_m2:.0f} m², past the limit of {MAX_AREA_M2} m²"
+        raise UserError("points.csv", cause, "Split the floor into several sites.")
+    return _cells(site, grounds, spacing)
+
+
+def outline_cells(site: Site, size_m: float | None = None) -> Cells:
+    """Cells all over the floors that have an outline, where no survey says more."""
+    regions = {number: shapely.Polygon(outline_m) for number, outline_m in enumerate(site.outlines_m) if outline_m}
+    grounds = [_Ground(number, region, region.buffer(-WALL_GAP_M)) for number, region in regions.items()]
+    return _cells(site, grounds, WALL_GAP_M, size_m)
+
+
+class _Ground(NamedTuple):
+    """One floor: the region that gets cells, and the part of it that was surveyed."""
+
+    floor: int
+    region: shapely.Geometry
+    surveyed: shapely.Geometry
+
+
+def _ground(site: Site, floor: int, places_m: Floats, spacing: float) -> _Ground:
     # The triangles between neighbouring points leave no gap, and leave the inner corner of an L open.
     points, longest_m = shapely.MultiPoint(places_m), max(_LONGEST_GAP * spacing, 2.0)
     edges, triangles = (
@@ -52,28 +86,37 @@ def floor_cells(site: Site, places_m: Floats) -> Cells:
     )
     parts = points, *edges[shapely.length(edges) <= longest_m], *triangles[shapely.length(triangles) <= 2 * longest_m]
     surveyed = shapely.union_all(parts).buffer(0.01, quad_segs=1)
-    floor = surveyed.buffer(np.clip(spacing, 0.5, 1.5), quad_segs=4)
-    if site.outline_m:
-        floor &= shapely.Polygon(site.outline_m)
-        if floor.area < 0.25:
+    region = surveyed.buffer(np.clip(spacing, 0.5, 1.5), quad_segs=4)
+    if outline_m := site.outlines_m[floor]:
+        region &= shapely.Polygon(outline_m)
+        if region.area < 0.25:
             raise UserError("site.toml", "no surveyed point lies within outline_m", "Give both from the same origin.")
-    if (surveyed_m2 := (floor & surveyed).area) > 1.1 * MAX_AREA_M2:
-        cause = f"the points cover {surveyed_m2:.0f} m², past the limit of {MAX_AREA_M2} m²"
-        raise UserError("points.csv", cause, "Split the floor into several sites.")
-    usual_m = np.clip(np.sqrt(floor.area / _USUAL_CELLS), _FINEST_M, _COARSEST_USUAL_M)
-    size_m = round(float(max(usual_m, np.sqrt(floor.area * len(site.receivers) / _MOST_CELLS_TIMES_RECEIVERS))), 2)
-    grid_m = _grid(floor, size_m)
-    ring = floor.buffer(_RING_M) - floor.buffer(0.3)
-    ring_m = _grid(ring, np.sqrt(ring.area / _RING_CELLS))
-    beyond_m = shapely.distance(surveyed.simplify(0.05), shapely.points(grid_m))
-    # An outline says that the strip along the walls is floor too, though no survey reaches it.
-    prior = np.exp(-((beyond_m / (_REACH * spacing)) ** 2) / 2).clip(_LEAST_PRIOR * (10 if site.outline_m else 1))
-    prior = np.hstack([prior / prior.sum(), np.full(len(ring_m), _OUTSIDE_PRIOR / len(ring_m))])
-    return Cells(np.vstack([grid_m, ring_m]), np.log(prior), len(grid_m), size_m)
+    return _Ground(floor, region, surveyed)
 
 
-def _grid(region: shapely.Geometry, step_m: float) -> Floats:
-    left, bottom, right, top = region.bounds
+def _cells(site: Site, grounds: list[_Ground], spacing: float, size_m: float | None = None) -> Cells:
+    area_m2 = sum(each.region.area for each in grounds)
+    usual_m = np.clip(np.sqrt(area_m2 / len(grounds) / _USUAL_CELLS), _FINEST_M, _COARSEST_USUAL_M)
+    least_m = np.sqrt(area_m2 * len(site.receivers) / _MOST_CELLS_TIMES_RECEIVERS)
+    size_m = round(float(max(size_m or usual_m, least_m)), 2)
+    origin_m = shapely.total_bounds([each.region for each in grounds])[:2]
+    grids_m, rings_m, priors = [], [], []
+    for floor, region, surveyed in grounds:
+        ring = region.buffer(_RING_M) - region.buffer(0.3)
+        grids_m.append(_grid(region, size_m, origin_m))
+        rings_m.append(_grid(ring, np.sqrt(ring.area / _RING_CELLS), ring.bounds[:2]))
+        beyond_m = np.nan_to_num(shapely.distance(surveyed.simplify(0.05), shapely.points(grids_m[-1])))
+        # An outline says that the strip along the walls is floor too, though no survey reaches it.
+        least = _LEAST_PRIOR * (10 if site.outlines_m[floor] else 1)
+        priors.append(np.exp(-((beyond_m / (_REACH * spacing)) ** 2) / 2).clip(least))
+    prior, around = np.hstack(priors), sum(map(len, rings_m))
+    log_prior = np.log(np.hstack([prior / prior.sum(), np.full(around, _OUTSIDE_PRIOR / around)]))
+    floors = np.repeat([each.floor for each in grounds] * 2, [len(each) for each in grids_m + rings_m])
+    return Cells(np.vstack(grids_m + rings_m), log_prior, len(prior), size_m, floors)
+
+
+def _grid(region: shapely.Geometry, step_m: float, origin_m: Floats) -> Floats:
+    (left, bottom), (right, top) = origin_m, region.bounds[2:]
     axes = np.arange(left + step_m / 2, right, step_m), np.arange(bottom + step_m / 2, top, step_m)
     xy_m = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
     kept: Floats = xy_m[shapely.contains_xy(region, *xy_m.T)]

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.arrays import Array, Floats, Ints
+from edge.arrays import Array, Bools, Floats, Ints, unfolded
 from edge.radio.rows import Rows
+
+MARK_ERROR_M = 0.03  # of a hand above a taped mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,9 @@ class Samples(Rows):
         time_s: of the first frame, on its capture's clock.
         mac: the device's address.
         session: the number of the survey, oldest first.
-        group: the name of the point. Splits deal whole groups, as the rows of one share their errors.
+        weight: how many independent samples it is worth.
+        group: the name of the point, or of the stretch of a walk. Splits deal whole groups,
+            as the rows of one share their errors.
     """
 
     features: Floats
@@ -33,18 +37,30 @@ class Samples(Rows):
     time_s: Floats
     mac: Ints
     session: Ints
+    weight: Floats
     group: Array
 
     @staticmethod
     def of(features: Floats, xy_m: Floats, **columns: Array) -> "Samples":
-        """Columns that are left out are zero, and each row is a group of its own."""
+        """Columns that are left out are zero, but each row weighs 1 and is a group of its own."""
         zeros = np.zeros(len(xy_m), np.int64)
         usual: dict[str, Array] = dict.fromkeys(("label_error_m", "floor", "frames", "time_s", "mac", "session"), zeros)
-        return Samples(features, xy_m, **(usual | {"group": np.arange(len(xy_m)).astype(str)} | columns))
+        usual |= {"weight": np.ones(len(xy_m)), "group": np.arange(len(xy_m)).astype(str)}
+        return Samples(features, xy_m, **(usual | columns))
 
     @staticmethod
     def join(parts: Sequence["Samples"]) -> "Samples":
         return Samples(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    @property
+    def place_m(self) -> Floats:
+        """(n, 2) to measure distances by, in which no place is near one on another floor."""
+        return unfolded(self.xy_m, self.floor)
+
+    @property
+    def on_foot(self) -> Bools:
+        """Which are from a walk, and not from a marked point."""
+        return self.label_error_m > MARK_ERROR_M
 
     def view(self, view: int) -> "Samples":
         """With the features (n, receivers, size) of one view."""

@@ -17,7 +17,7 @@ from edge.fingerprint.arrival import ArrivalExtractor
 from edge.fingerprint.extractor import ANTENNAS, Extractor, FeatureSettings
 from edge.fingerprint.pooling import WINDOW_FRAMES, pool_stay
 from edge.fingerprint.rotation import measure_turns
-from edge.fingerprint.samples import Samples
+from edge.fingerprint.samples import MARK_ERROR_M, Samples
 from edge.nexmon import read_frames
 from edge.nexmon.sampling import sample_frames
 from edge.nexmon.widths import WIDE_FRAMES_FIX
@@ -34,7 +34,6 @@ MOST_FRAMES = 256
 _MOST_BEACONS = 32
 _LEAST_NARROW_FRAMES = 3
 _WINDOWS = 2  # kept of each point: its windows share nearly all of their error
-_MARK_ERROR_M = 0.03  # of a hand above a taped mark
 _POINTS_TO_MEASURE, _FRAMES_TO_MEASURE = 12, 8  # of a receiver, to find its cores and its tone rotation
 
 
@@ -107,7 +106,7 @@ def read_points_as_heard(
     samples = Samples.of(
         features[:, 0],
         np.array([point.xy_m or (np.nan, np.nan) for point in survey.points]),
-        label_error_m=np.full(count, _MARK_ERROR_M),
+        label_error_m=np.full(count, MARK_ERROR_M),
         floor=np.array([point.floor_number for point in survey.points]),
         frames=frames.sum(axis=1) // np.count_nonzero(frames, axis=1),
         time_s=time_s,

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 TONE_SPACING_HZ = 312_500.0
+LIGHT_M_PER_S = 299_792_458.0
 BLOCK_TONES = 64
 
 _WIDTH_CODES = {20: 2, 40: 3, 80: 4}
@@ -70,6 +71,10 @@ class Channel:
     def is_5ghz(self) -> bool:
         """False in the 2.4 GHz band."""
         return bool(self.chanspec & _BAND_5GHZ)
+
+    @property
+    def wavelength_m(self) -> float:
+        return LIGHT_M_PER_S / self.centre_hz
 
     @property
     def centre_hz(self) -> float:

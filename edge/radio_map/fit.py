@@ -1,7 +1,7 @@
 """Fits the radio map: what each receiver is expected to hear from each cell, and how surely."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from edge.fingerprint.products import PRODUCTS, pack, unpack
 from edge.fingerprint.samples import Samples
 from edge.radio_map.arrays import RadioMap
 from edge.radio_map.gaussian_process import Regression, Space
+from edge.radio_map.patches import in_patches, worth
 from edge.radio_map.physics import candidate_positions, fit_plane_waves, flat_space, path_losses_db, polar_space
+from edge.radio_map.radios import Radio
 
 LEAST_SAMPLES = 3
 # An exact fit is cubic in its samples, so a large floor is fitted tile by tile, each from the samples nearest to it.
@@ -23,6 +25,7 @@ _USUAL_PRODUCT_VARIANCE = 0.025
 _USUAL_SHARE_VARIANCE_DB2 = 4.0
 _USUAL_POWER_VARIANCE_DB2 = 9.0
 _LEAST_SPREAD_DB = 0.5
+_UNHEARD_SPREAD_DB = 4.0
 _LEVEL_ORDER = [0, 3, 4, 2, 1, 5]  # the first arrival and the late echoes tell most; the RSSI must come last
 _ENOUGH_TO_JUDGE_POWER, _LEAST_POWER_LIKENESS = 30, 0.1
 _LEAST_RIDGE = 0.1
@@ -34,54 +37,67 @@ _SHARPNESS = 1.2  # a regression's mean is blurred by its own uncertainty
 _LEAST_EIGENVALUE = 0.03
 
 
-@dataclass(frozen=True)
-class Radio:
-    """What is known of a receiver beforehand: its antennas (4,) and perhaps its position."""
-
-    cores: Bools
-    position_m: Floats | None
-    wavelength_m: float
-
-
 def fit_map(
-    samples: Samples, radios: list[Radio], cells_m: Floats, run_all: Callable[..., Iterable[RadioMap[Array]]] = map
+    samples: Samples,
+    radios: list[Radio],
+    cells_m: Floats,
+    cell_floor: Ints | int = 0,
+    run_all: Callable[..., Iterable[RadioMap[Array]]] = map,
 ) -> RadioMap[Array]:
-    """The map of one view's aligned samples, at these cells (cells, 2). `run_all` may be a parallel `map`."""
+    """The map of one view's aligned samples, at cells (cells, 2) on their floors. `run_all` may be a parallel `map`."""
+    samples, cell_floor = in_patches(samples), np.broadcast_to(cell_floor, len(cells_m))
 
     def fit_one(index: int) -> RadioMap[Array]:
         own = replace(samples, features=samples.features[:, index].copy())
-        return _fit_receiver(own, radios[index], cells_m, int(samples.session.max()))
+        return _fit_receiver(own, radios[index], cells_m, cell_floor)
 
     by_field = zip(*run_all(fit_one, range(len(radios))), strict=True)
     return RadioMap(*(np.array(rows, np.float32, order="C") for rows in by_field))
 
 
-def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, last_round: int) -> RadioMap[Array]:
+def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, cell_floor: Ints) -> RadioMap[Array]:
     """One receiver's row of each array. Its samples' levels are mixed in place."""
-    products = np.zeros((len(cells_m), WINDOWS, PRODUCTS), np.float32)
-    mean, variance = np.zeros((len(cells_m), LEVELS)), np.ones((len(cells_m), LEVELS))
     if not _power_tells_place(own):
         own.features[:, -1] = np.nan
     mix, levels = _level_mix(own), own.features[:, DIRECTIONS:]
     levels += np.nan_to_num(levels) @ (mix - np.eye(LEVELS))
-    for cells in _tiles(cells_m, np.arange(len(cells_m)), own.xy_m):
-        at_m = cells_m[cells]
-        shapes = _nearest(own[np.isfinite(own.features[:, :-1].sum(axis=1))], at_m)
-        powers = _nearest(own[np.isfinite(own.features[:, -1])], at_m)
-        regression = None
-        if len(shapes.xy_m) >= LEAST_SAMPLES:
-            regression = Regression(shapes.xy_m, shapes.session, _spaces(radio), last_round)
-            mean[cells, :SHARES], variance[cells, :SHARES] = _fit_shares(regression, shapes, at_m)
-            if radio.cores.sum() > 1:
-                products[cells] = _fit_products(regression, shapes, radio, at_m)
-        if len(powers.xy_m) >= LEAST_SAMPLES:
-            if regression is None or not np.array_equal(powers.xy_m, shapes.xy_m):
-                regression = Regression(powers.xy_m, powers.session, _spaces(radio), last_round)
-            mean[cells, -1], variance[cells, -1] = _fit_power(regression, powers, radio, at_m)
+    products, mean, variance = _unheard(levels, radio, len(cells_m))
+    for floor in np.unique(cell_floor).tolist():
+        here, from_here = own[own.floor == floor], radio.for_floor(floor)
+        for cells in _tiles(cells_m, np.flatnonzero(cell_floor == floor), here.xy_m):
+            at_m = cells_m[cells]
+            shapes = _nearest(here[np.isfinite(here.features[:, :-1].sum(axis=1))], at_m)
+            powers = _nearest(here[np.isfinite(here.features[:, -1])], at_m)
+            regression = None
+            if len(shapes) >= LEAST_SAMPLES:
+                regression = _regression(shapes, from_here, own)
+                mean[cells, :SHARES], variance[cells, :SHARES] = _fit_shares(regression, shapes, at_m)
+                if radio.cores.sum() > 1:
+                    products[cells] = _fit_products(regression, shapes, from_here, at_m)
+            if len(powers) >= LEAST_SAMPLES:
+                if regression is None or not np.array_equal(powers.xy_m, shapes.xy_m):
+                    regression = _regression(powers, from_here, own)
+                mean[cells, -1], variance[cells, -1] = _fit_power(regression, powers, from_here, at_m)
     whitening, log_norm = _angular_law(products, radio.cores)
     by_cell = *whitening.swapaxes(0, 1), log_norm, products[:, 0], mean, np.sqrt(variance + _LEAST_SPREAD_DB**2)
     antennas, has_rssi = radio.cores.sum(), np.isfinite(own.features[:, -1]).sum() >= LEAST_SAMPLES
     return RadioMap._make([*(array.T for array in by_cell), mix, antennas * (antennas > 1), has_rssi])
+
+
+def _unheard(levels: Floats, radio: Radio, cells: int) -> tuple[Floats, Floats, Floats]:
+    """The products and the levels' means and variances for cells near which nothing was heard: faint, from anywhere."""
+    heard = np.ma.masked_invalid(levels)
+    mean = np.append(heard[:, :SHARES].mean(axis=0).filled(0), heard[:, SHARES:].min(axis=0).filled(0))
+    products = np.tile(_diffuse(radio), (cells, WINDOWS, 1))
+    return products, np.tile(mean, (cells, 1)), np.full((cells, LEVELS), _UNHEARD_SPREAD_DB**2)
+
+
+def _diffuse(radio: Radio) -> Floats:
+    return pack(np.diag(radio.cores / radio.cores.sum()).astype(np.complex64))
+
+
+def _regression(samples: Samples, radio: Radio, among: Samples) -> Regression:
+    return Regression(samples.xy_m, samples.session, _spaces(radio), int(among.session.max()), worth(samples.weight))
 
 
 def _power_tells_place(own: Samples) -> bool:
@@ -91,7 +107,7 @@ def _power_tells_place(own: Samples) -> bool:
         return False
     if len(heard) < _ENOUGH_TO_JUDGE_POWER:
         return True
-    nearest = np.argsort(distances_m(heard.xy_m, heard.xy_m) + 1e3 * np.eye(len(heard)), axis=1)[:, :4]
+    nearest = np.argsort(distances_m(heard.place_m, heard.place_m) + 1e5 * np.eye(len(heard)), axis=1)[:, :4]
     return bool(np.corrcoef(rssi_dbm, rssi_dbm[nearest].mean(axis=1))[0, 1] > _LEAST_POWER_LIKENESS)
 
 
@@ -102,7 +118,7 @@ def _level_mix(samples: Samples) -> Floats:
     if len(heard.xy_m) < LEAST_SAMPLES:
         return mix
     rows = np.arange(0, len(heard.xy_m), len(heard.xy_m) // MOST_SAMPLES + 1)
-    apart_m = distances_m(heard.xy_m[rows], heard.xy_m) + 1e3 * (heard.session[rows, None] != heard.session)
+    apart_m = distances_m(heard.place_m[rows], heard.place_m) + 1e5 * (heard.session[rows, None] != heard.session)
     levels = heard.features[:, DIRECTIONS:]
     steps = np.nan_to_num(levels[rows, None] - levels[np.argsort(apart_m, axis=1)[:, 1:4]]).reshape(-1, LEVELS)
     covariance = steps.T @ steps / len(steps)
@@ -116,7 +132,7 @@ def _level_mix(samples: Samples) -> Floats:
 def _spaces(radio: Radio) -> list[Space]:
     spaces = [flat_space(length_m) for length_m in (0.45, 0.8, 1.5, 3.0)]
     if radio.position_m is not None:
-        spaces += [polar_space(radio.position_m, angle_rad, 1.5) for angle_rad in (0.12, 0.3, 0.8)]
+        spaces += [polar_space(radio.position_m, angle_rad, 1.5, radio.rise_m) for angle_rad in (0.12, 0.3, 0.8)]
     return spaces
 
 
@@ -148,7 +164,7 @@ def _fit_shares(regression: Regression, samples: Samples, at_m: Floats) -> tuple
 def _fit_power(regression: Regression, samples: Samples, radio: Radio, at_m: Floats) -> tuple[Floats, Floats]:
     """Path loss plus a smooth residual, averaged over the laws of decay and, if unknown, the receiver's position."""
     receivers_m = candidate_positions(samples.xy_m, 19) if radio.position_m is None else radio.position_m[None, :2]
-    residuals = samples.features[:, -1:] - path_losses_db(samples.xy_m, receivers_m)
+    residuals = samples.features[:, -1:] - path_losses_db(samples.xy_m, receivers_m, radio.rise_m)
     levels = residuals.mean(axis=0)
     centred = (residuals - levels)[..., None]
     evidence = regression.log_evidence(centred, _USUAL_POWER_VARIANCE_DB2)
@@ -156,7 +172,7 @@ def _fit_power(regression: Regression, samples: Samples, radio: Radio, at_m: Flo
     drawn = np.searchsorted(cumulative, (np.arange(_LAWS_KEPT) + 0.5) / _LAWS_KEPT * cumulative[-1])
     laws, counts = np.unique(drawn, return_counts=True)
     predicted = regression.predict(centred[:, laws], _USUAL_POWER_VARIANCE_DB2, at_m)
-    means = predicted.mean[..., 0] + levels[laws] + path_losses_db(at_m, receivers_m)[:, laws]
+    means = predicted.mean[..., 0] + levels[laws] + path_losses_db(at_m, receivers_m, radio.rise_m)[:, laws]
     mean = means @ counts / _LAWS_KEPT
     return mean, (predicted.variance + (means - mean[:, None]) ** 2) @ counts / _LAWS_KEPT
 
@@ -165,8 +181,10 @@ def _fit_products(regression: Regression, samples: Samples, radio: Radio, at_m: 
     """(cells, WINDOWS, 16). Products turn quickly with the bearing, so a fitted plane wave is first taken out."""
     heard = unpack(samples.features[:, :DIRECTIONS].reshape(-1, WINDOWS, PRODUCTS))
     receivers_m = candidate_positions(samples.xy_m, 8) if radio.position_m is None else radio.position_m[None, :2]
-    waves = fit_plane_waves(samples.xy_m, unpack(samples.features[:, FIRST_ARRIVAL]), receivers_m, radio.wavelength_m)
-    diffuse = pack(np.diag(radio.cores / radio.cores.sum()).astype(np.complex64))
+    waves = fit_plane_waves(
+        samples.xy_m, unpack(samples.features[:, FIRST_ARRIVAL]), receivers_m, radio.wavelength_m, radio.rise_m
+    )
+    diffuse = _diffuse(radio)
     steadied = np.stack([pack(heard * wave.products(samples.xy_m).conj()[:, None]) for wave in waves], axis=1) - diffuse
     evidence = regression.log_evidence(steadied[:, :, 0], _USUAL_PRODUCT_VARIANCE) / 2
     weights = np.exp(evidence - evidence.max())

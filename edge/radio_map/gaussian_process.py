@@ -52,16 +52,19 @@ class Regression:
     """Samples at places (n, 2) in rounds (n,). Each kernel is decomposed once, for all features and noise levels.
 
     The features come in groups (n, groups, features) that share their kernel and variance, such as the products of
-    one window. They must be centred on what is expected far from any sample.
+    one window. They must be centred on what is expected far from any sample. A sample's noise is divided by its
+    `weight` (n,).
     """
 
-    def __init__(self, xy_m: Floats, rounds: Ints, spaces: Sequence[Space], last_round: int) -> None:
+    def __init__(
+        self, xy_m: Floats, rounds: Ints, spaces: Sequence[Space], last_round: int, weight: Floats | float = 1.0
+    ) -> None:
         self._xy_m, self._rounds, self._next = xy_m, rounds, last_round + _NEXT_ROUND
         self._several = len(np.unique(rounds)) > 1
         self._kernels = []
         same_place = self._same_place(xy_m)
         for round_share, place_share in _SHARES if self._several else [(0.0, 0.0)]:
-            noise_root = np.linalg.cholesky(place_share * same_place + (1 - place_share) * np.eye(len(xy_m)))
+            noise_root = np.linalg.cholesky(place_share * same_place + (1 - place_share) * np.eye(len(xy_m)) / weight)
             whiten, noise_volume = np.linalg.inv(noise_root), 2 * np.log(np.diag(noise_root)).sum()
             for space in spaces:
                 covariance = self._covariance(space, round_share, xy_m, rounds[:, None])

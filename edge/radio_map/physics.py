@@ -24,10 +24,10 @@ def receiver_positions(site: Site) -> list[Floats | None]:
     return [np.array(each.position_m) if each.position_m else None for each in site.receivers.values()]
 
 
-def towards(xy_m: Floats, receiver_m: Floats) -> Floats:
-    """(n, 2): the horizontal part of the unit vector from a receiver to each place."""
+def towards(xy_m: Floats, receiver_m: Floats, rise_m: float = 0.0) -> Floats:
+    """(n, 2): the horizontal part of the unit vector from a receiver to each place, `rise_m` of storeys away."""
     apart_m = xy_m - receiver_m[:2]
-    unit: Floats = apart_m / np.sqrt((apart_m**2).sum(axis=1, keepdims=True) + _HEIGHT_APART_M**2)
+    unit: Floats = apart_m / np.sqrt((apart_m**2).sum(axis=1, keepdims=True) + _HEIGHT_APART_M**2 + rise_m**2)
     return unit
 
 
@@ -35,12 +35,12 @@ def flat_space(length_m: float) -> Space:
     return lambda xy_m: xy_m / length_m
 
 
-def polar_space(receiver_m: Floats, angle_rad: float, log_range: float) -> Space:
+def polar_space(receiver_m: Floats, angle_rad: float, log_range: float, rise_m: float = 0.0) -> Space:
     """Places on one ray from a receiver share a direction of arrival, and the shadow of any obstacle."""
 
     def space(xy_m: Floats) -> Floats:
-        range_m = np.linalg.norm(xy_m - receiver_m[:2], axis=1) + _HEIGHT_APART_M
-        return np.column_stack([towards(xy_m, receiver_m) / angle_rad, np.log(range_m) / log_range])
+        range_m = np.linalg.norm(xy_m - receiver_m[:2], axis=1) + _HEIGHT_APART_M + rise_m
+        return np.column_stack([towards(xy_m, receiver_m, rise_m) / angle_rad, np.log(range_m) / log_range])
 
     return space
 
@@ -52,9 +52,9 @@ def candidate_positions(xy_m: Floats, side: int) -> Floats:
     return grid_m
 
 
-def path_losses_db(xy_m: Floats, receivers_m: Floats) -> Floats:
+def path_losses_db(xy_m: Floats, receivers_m: Floats, rise_m: float = 0.0) -> Floats:
     """(n, laws): the power at each place, up to a constant, for each receiver position (m, 2) and each decay."""
-    decades = np.log10(distances_m(xy_m, receivers_m) ** 2 + 2 * _HEIGHT_APART_M**2) / 2
+    decades = np.log10(distances_m(xy_m, receivers_m) ** 2 + 2 * _HEIGHT_APART_M**2 + rise_m**2) / 2
     return np.hstack([-loss_db * decades for loss_db in _LOSS_DB_PER_DECADE])
 
 
@@ -64,15 +64,18 @@ class PlaneWave:
 
     receiver_m: Floats
     antennas_rad: Floats
+    rise_m: float = 0.0
 
     def products(self, xy_m: Floats) -> Complexes:
         """(n, 4, 4) of unit size: how the antenna products turn from place to place."""
-        steering = np.exp(1j * (towards(xy_m, self.receiver_m) @ self.antennas_rad.T).astype(np.float32))
+        steering = np.exp(1j * (towards(xy_m, self.receiver_m, self.rise_m) @ self.antennas_rad.T).astype(np.float32))
         turning: Complexes = steering[:, :, None] * steering[:, None].conj()
         return turning
 
 
-def fit_plane_waves(xy_m: Floats, products: Complexes, receivers_m: Floats, wavelength_m: float) -> list[PlaneWave]:
+def fit_plane_waves(
+    xy_m: Floats, products: Complexes, receivers_m: Floats, wavelength_m: float, rise_m: float = 0.0
+) -> list[PlaneWave]:
     """The best few waves for first-arrival products (n, 4, 4), over the possible receiver positions (m, 2)."""
     rows = np.linspace(0, len(xy_m) - 1, min(len(xy_m), _MOST_WAVE_SAMPLES)).astype(int)
     xy_m, products = xy_m[rows], products[rows].astype(np.complex64)
@@ -84,7 +87,7 @@ def fit_plane_waves(xy_m: Floats, products: Complexes, receivers_m: Floats, wave
     offsets_rad = (np.arange(-reach, reach + 1) * step_rad).astype(np.float32)
     fits = []
     for receiver_m in receivers_m:
-        unit = towards(xy_m, receiver_m).astype(np.float32)
+        unit = towards(xy_m, receiver_m, rise_m).astype(np.float32)
         along_x, along_y = (np.exp(-1j * np.outer(offsets_rad, part)) for part in unit.T)
         for first in antennas if known else antennas[:1]:
             steering, antennas_rad = np.zeros((len(xy_m), ANTENNAS), np.complex64), np.zeros((ANTENNAS, 2))
@@ -97,5 +100,5 @@ def fit_plane_waves(xy_m: Floats, products: Complexes, receivers_m: Floats, wave
                 antennas_rad[antenna] = offsets_rad[list(best)]
                 steering[:, antenna] = np.exp(1j * (unit @ antennas_rad[antenna] + np.angle(agreement[best])))
             explained = np.einsum("na,nab,nb->", steering.conj(), products, steering).real
-            fits.append((explained, PlaneWave(receiver_m, antennas_rad)))
+            fits.append((explained, PlaneWave(receiver_m, antennas_rad, rise_m)))
     return [wave for _, wave in sorted(fits, key=lambda fit: -fit[0])[: 1 if known else _WAVES_KEPT]]

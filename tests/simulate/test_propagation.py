@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from edge.radio.channel import LIGHT_M_PER_S
 from trainer.simulate import Box, flat
 from trainer.simulate.propagation import Tracer, frequency_response, reflection
 from trainer.simulate.scene import MATERIALS
-from trainer.waves import LIGHT_M_PER_S
 
 WAVELENGTH_M = 0.052
 RECEIVER = (0.0, 0.0, 1.0)

@@ -8,7 +8,7 @@ from edge.arrays import Floats
 from edge.fingerprint.arrival import DIRECTIONS, FIRST_ARRIVAL, SHARES
 from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.products import PRODUCTS, products
-from edge.radio_map.fit import Radio
+from edge.radio_map.radios import Radio
 from trainer.default.basis import SHADOWS
 
 _GAIN_DB = 2.5

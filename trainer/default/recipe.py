@@ -11,8 +11,9 @@ from edge.errors import UserError
 from edge.model.arrays import ModelArrays
 from edge.model.bundle import Spec, ViewSpec
 from edge.networks.map_head import FIELD_SIZES, WEIGHT_SIZES
-from edge.radio_map.fit import LEAST_SAMPLES, Radio, fit_map
+from edge.radio_map.fit import LEAST_SAMPLES, fit_map
 from edge.radio_map.physics import receiver_positions
+from edge.radio_map.radios import radios_of
 from trainer.cells import Cells, floor_cells
 from trainer.default.basis import FUNCTIONS, SHADOWS, blockage, descriptors, shadows, smooth_basis, with_shadows
 from trainer.default.learner import MapLearner
@@ -25,7 +26,6 @@ from trainer.model import TrainedModel, TrainSettings, new_generator, site_array
 from trainer.parallel import in_parallel
 from trainer.rounds import SiteData
 from trainer.scan import Scan
-from trainer.waves import wavelength_m
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
     data = aligned(data)
     site, cells = data.site, floor_cells(data.site, data.places_m)
     positions_m = receiver_positions(site)
-    radios = [Radio(*each, wavelength_m(site.channel)) for each in zip(data.extractor.cores, positions_m, strict=True)]
+    radios = radios_of(data.site, data.extractor.cores)
     smooth = [smooth_basis(cells.xy_m, cells.xy_m[: cells.inside], position_m) for position_m in positions_m]
     basis = np.pad(smooth, ((0, 0), (0, SHADOWS), (0, 0)))
     seen = _environment(data, cells)
@@ -84,7 +84,7 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         meta = settings.meta.model_copy(update={"iterations": round(settings.meta.iterations * share)})
         losses.append(meta_train(learner, meta, settings.seed, f"Meta-learning for {label} frames"))
         alone = spec.model_copy(update={"views": (untried[view],)})
-        radio_map = fit_map(samples, radios, cells.xy_m, in_parallel)
+        radio_map = fit_map(samples, radios, cells.xy_m, cells.floor, in_parallel)
         whole = replace(tasks.folds[0], cells=cells, radio_map=radio_map, basis=basis)
         ring = whole.at(np.arange(cells.inside, len(cells.xy_m)))
         validated, error_m = validate(learner, tasks, ring, session.only_view(view), alone, settings.seed)
@@ -104,7 +104,13 @@ def deployed_arrays(model: TrainedModel, scan: Scan | None) -> ModelArrays:
     arrays, spec = model.arrays, model.spec
     if scan is None or arrays.basis is None or model.kept.blockage is None:
         return arrays
-    cells = Cells(arrays.cells_m.astype(np.float64), arrays.log_prior, spec.inside_cells, spec.cell_m)
+    cells = Cells(
+        arrays.cells_m.astype(np.float64),
+        arrays.log_prior,
+        spec.inside_cells,
+        spec.cell_m,
+        np.zeros(len(arrays.cells_m), int),
+    )
     return replace(arrays, basis=with_shadows(arrays.basis, shadows(blockage(scan, cells), model.kept.blockage)))
 
 

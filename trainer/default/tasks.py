@@ -8,7 +8,8 @@ import torch
 from edge.arrays import Array, Floats, Ints, distances_m
 from edge.fingerprint.samples import Samples
 from edge.radio_map.arrays import RadioMap
-from edge.radio_map.fit import LEAST_SAMPLES, MOST_SAMPLES, Radio, fit_map
+from edge.radio_map.fit import LEAST_SAMPLES, MOST_SAMPLES, fit_map
+from edge.radio_map.radios import Radio
 from trainer.cells import Cells
 from trainer.default.basis import SHADOWS, descriptors, shadows, with_shadows
 from trainer.default.changes import Obstacle, obstructed, regained
@@ -147,7 +148,7 @@ class Tasks:
         now = blockage.get(int(samples.session[held_out][0]))
         if now is not None and earlier:
             basis = with_shadows(basis, shadows(now, np.mean(earlier, axis=0))[..., grid])
-        radio_map = fit_map(samples[mapped], self._radios, self._cells.xy_m[grid], in_parallel)
+        radio_map = fit_map(samples[mapped], self._radios, self._cells.xy_m[grid], self._cells.floor[grid], in_parallel)
         return Fold(self._cells.at(grid), radio_map, basis, np.flatnonzero(held_out), unseen[held_out], now is not None)
 
 

@@ -9,14 +9,13 @@ from edge.fingerprint.samples import Samples
 from edge.model.arrays import ModelArrays
 from edge.model.bundle import Bundle, Spec, ViewSpec
 from edge.model.model import Model
-from edge.radio_map.fit import LEAST_SAMPLES, Radio, fit_map
-from edge.radio_map.physics import receiver_positions
+from edge.radio_map.fit import LEAST_SAMPLES, fit_map
+from edge.radio_map.radios import radios_of
 from trainer.cells import floor_cells
 from trainer.default.basis import FUNCTIONS
 from trainer.default.learner import MapLearner
 from trainer.parallel import in_parallel
 from trainer.rounds import SiteData
-from trainer.waves import wavelength_m
 
 _EVERY_NTH_CELL = 3
 
@@ -33,10 +32,9 @@ def sketch(data: SiteData, samples: Samples, anchors: Anchors) -> Model:
     # The outline is left out: wrong labels may lie beyond it.
     cells = floor_cells(data.site.model_copy(update={"outline_m": None}), np.unique(samples.xy_m, axis=0))
     cells = cells.at(np.arange(0, cells.inside, _EVERY_NTH_CELL))
-    places = zip(data.extractor.cores, receiver_positions(data.site), strict=True)
-    radios = [Radio(cores, position_m, wavelength_m(data.site.channel)) for cores, position_m in places]
+    radios = radios_of(data.site, data.extractor.cores)
     learner = MapLearner(None, count, None, 0, narrow=view == len(data.extractor.views) - 1)  # type: ignore[arg-type]
-    own = learner.view_arrays(fit_map(samples.view(view), radios, cells.xy_m, in_parallel))
+    own = learner.view_arrays(fit_map(samples.view(view), radios, cells.xy_m, cells.floor, in_parallel))
     basis = np.zeros((count, FUNCTIONS, cells.inside), np.float32)
     basis[:, 0] = 1
     usable = np.isfinite(samples.features[:, view, :, :-1]).all(axis=2).sum(axis=0) >= LEAST_SAMPLES

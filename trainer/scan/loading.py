@@ -15,7 +15,6 @@ from trainer.scan.fresnel import Scan
 from trainer.scan.index import PointIndex
 from trainer.scan.reading import READERS, read_cloud
 from trainer.scan.registration import Registration, register
-from trainer.waves import wavelength_m
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +60,7 @@ def load_scan(survey_folder: Path | str, site: Site) -> Scan | None:
         height_m = USUAL_DEVICE_HEIGHT_M
         log.warning("%s: site.toml has no device_height_m, so links end %g m above the floor", path, height_m)
     materials = site.materials or ONE_MATERIAL
-    return Scan(index, receivers_m, materials, height_m, wavelength_m(site.channel), registration.residual_m)
+    return Scan(index, receivers_m, materials, height_m, site.channel.wavelength_m, registration.residual_m)
 
 
 def _receiver_positions(path: Path, site: Site) -> Floats:

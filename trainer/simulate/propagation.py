@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.arrays import Bools, Complexes, Floats, Ints
+from edge.radio.channel import LIGHT_M_PER_S
 from trainer.simulate.scene import MATERIALS, Box, Faces, Xyz
-from trainer.waves import LIGHT_M_PER_S
 
 SPECULAR_SHARE = 0.85  # of a reflected amplitude; rough faces scatter the rest
 SCATTERERS_PER_M2 = 0.5

@@ -15,7 +15,6 @@ from trainer.simulate.propagation import Tracer, frequency_response
 from trainer.simulate.radio import Radio, antenna_offsets_m, tone_offsets_hz
 from trainer.simulate.scene import MATERIALS, Mount, Scene, Xy
 from trainer.simulate.traffic import DEVICE_HEIGHT_M, DEVICE_MAC, Traffic, Transmitter, send, still
-from trainer.waves import wavelength_m
 
 ANCHOR_MAC = 0x02_00_00_00_A0_01
 STRANGER_MAC = 0x02_00_00_00_FF_01
@@ -183,7 +182,7 @@ class Simulation:
         key = receiver, self.layout
         if key not in self._tracers:
             position_m = self.scene.mounts[receiver].position_m
-            self._tracers[key] = Tracer(self.scene.boxes(self.layout), position_m, wavelength_m(self.channel))
+            self._tracers[key] = Tracer(self.scene.boxes(self.layout), position_m, self.channel.wavelength_m)
         antennas_m, offsets_hz = self._antennas_m(receiver), tone_offsets_hz(self.channel)
         response = np.empty((len(poses), len(antennas_m), len(offsets_hz)), np.complex64)
         for start in range(0, len(poses), POSES_AT_ONCE):
