@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from edge.errors import UserError
 
 _TRAINER = ("torch", "onnx", "onnxscript", "threadpoolctl")
-_PACKAGES = {"torch": ("torch",), "trainer": _TRAINER, "demo": (*_TRAINER, "amqtt")}
+_PACKAGES = {"torch": ("torch",), "trainer": _TRAINER, "demo": (*_TRAINER, "amqtt"), "intel5300": ("csiread",)}
 
 
 def has_extra(extra: str) -> bool:

@@ -1,13 +1,16 @@
 """`edge init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge.cli.options import StateOption
 from edge.cli.survey import ListenOption
 from edge.errors import UserError
+
+if TYPE_CHECKING:
+    from edge.importing.draft import Draft
 
 
 def init(
@@ -31,14 +34,20 @@ def init(
     seconds: ListenOption = 10,
     captures: Annotated[Path | None, typer.Option(help="Instead of listening: a folder of your own captures.")] = None,
     points: Annotated[Path | None, typer.Option(help="Their table, with the columns point, x and y.")] = None,
+    pattern: Annotated[
+        str | None, typer.Option(help="Their names, with {point}, {receiver}, {device} and *.", show_default="guessed")
+    ] = None,
+    round_name: Annotated[str | None, typer.Option("--round", help="Their round.", show_default="the next")] = None,
 ) -> None:
     """Draft a site, from the transmitters heard or from your own captures and coordinates.
+
+    Captures for a site that exists are added to it as a round.
 
     \b
     edge init --channel 157/80 --receiver hall=admin@192.168.1.21 --size 7x5
     edge init my-flat --captures pcaps --points points.csv
     """
-    if captures is None and points is None:
+    if not (captures or points or pattern or round_name):
         from edge.model.state import State
         from edge.site.addresses import parse_transmitter_options
         from edge.survey import new_site
@@ -48,23 +57,24 @@ def init(
         new_site.write_site(box, name, channel, receiver or (), pi or ())
         new_site.lay_out_floor(box, outline_m, spacing)
         new_site.meet_transmitters(box, devices, anchor_mac, anchor is None, seconds)
-    elif folder is None or captures is None or points is None or channel or receiver or pi or size or spacing:
-        cause = "a site from captures needs a folder and both of these, and takes its channel and receivers from them"
+    elif folder is None or captures is None or points is None or receiver or pi or size or spacing:
+        cause = "a site from captures needs a folder and both of these, and takes its receivers from them"
         raise UserError("--captures and --points", cause, "Run: edge init SITE --captures DIR --points CSV")
     else:
-        _from_captures(folder, captures, points, name, device or [], anchor)
+        from edge.importing.draft import draft_site
+
+        named = {"name": name, "anchor": anchor, "channel": channel, "pattern": pattern, "round_name": round_name}
+        _describe(draft_site(folder, captures, points, devices=device or (), **named), folder)
 
 
-def _from_captures(
-    folder: Path, captures: Path, points: Path, name: str | None, devices: list[str], anchor: str | None
-) -> None:
-    from edge.importing.draft import draft_site
+def _describe(draft: "Draft", folder: Path) -> None:
     from edge.radio import format_mac
 
-    site = draft_site(folder, captures, points, name=name, devices=devices, anchor=anchor)
+    site = draft.site
     print(f"channel    {site.channel}")
     print(f"receivers  {', '.join(site.receivers)}")
     for device_name, each in site.devices.items():
         print(f"device     {device_name} {format_mac(each.mac)}")
     print(f"anchor     {', '.join(format_mac(each.mac) for each in site.anchors.values()) or 'none'}")
-    print(f"Wrote {folder}. Check the above, then run: trainer train {folder} --out model")
+    done = f"Added {draft.round}" if draft.added else f"Wrote {folder}"
+    print(f"{done}. Check the above, then run: trainer train {folder} --out model")

@@ -87,7 +87,7 @@ def read_points_as_heard(
     for row, point in enumerate(progress(survey.points, f"Reading {survey.folder.name}")):
         most_by_mac = dict.fromkeys(macs, _MOST_BEACONS) | {point.mac: MOST_FRAMES}
         for index in (index for index, receiver in enumerate(receivers) if receiver in point.captures):
-            sent = sample_frames(point.captures[receivers[index]], survey.channel, most_by_mac)
+            sent = sample_frames(point.captures[receivers[index]], survey.channel, most_by_mac, point.mac)
             if own := sent.pop(point.mac):
                 heard_wide = heard_wide or bool(own.full_width.any())
                 frames[row, index], time_s[row] = len(own), time_s[row] or own.time_s[0]

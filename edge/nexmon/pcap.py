@@ -39,6 +39,11 @@ class NotACaptureError(CaptureFormatError):
     """The very first bytes are those of something else."""
 
 
+def is_pcap(head: bytes) -> bool:
+    """By a file's first bytes."""
+    return head.startswith((*_PCAP_FORMS, _PCAPNG_MAGIC))
+
+
 class PcapParser:
     """Turns the pieces of one pcap or pcapng stream, cut anywhere, into `Packets`."""
 

@@ -11,7 +11,7 @@ from edge.site.names import match_key, natural_order
 
 log = logging.getLogger(__name__)
 
-_CAPTURE_NAME = re.compile(r"(.+)\.(pcap|pcapng|cap)(\.gz)?", re.IGNORECASE)
+_CAPTURE_NAME = re.compile(r"(.+)\.(npz|(pcap|pcapng|cap)(\.gz)?)", re.IGNORECASE)
 _STRAY_FOLDERS = ("__MACOSX", "@eaDir", "lost+found")
 
 

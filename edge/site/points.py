@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -36,8 +36,11 @@ class PointRow:
     floor: str | None = None
 
 
-def read_points(path: Path, *, need_coordinates: bool = True) -> list[PointRow]:
-    """The points of a table, in its order. Unless coordinates are needed, a row or the file may leave them out."""
+def read_points(path: Path, *, need_coordinates: bool = True, per_device: bool = False) -> list[PointRow]:
+    """The points of a table, in its order. Unless coordinates are needed, a row or the file may leave them out.
+
+    With `per_device`, each device may use the same names. If they do, the points are named <device>-<point>.
+    """
     required = ("point", "x", "y") if need_coordinates else ("point",)
     optional = [name for name in ("x", "y", "z", "device", "floor") if name not in required]
     rows = list(islice(read_table(path, required, optional), MAX_POINTS + 1))
@@ -45,6 +48,8 @@ def read_points(path: Path, *, need_coordinates: bool = True) -> list[PointRow]:
         raise UserError(path, "the table has no points", "Add a row for each point.")
     if len(rows) > MAX_POINTS:
         raise UserError(path, f"the table is past the limit of {MAX_POINTS} points a round", "Use a wider grid.")
+    if per_device and len({row.text("point") for row in rows}) < len(rows) and all(row.text("device") for row in rows):
+        rows = [replace(row, cells=row.cells | {"point": f"{row.text('device')}-{row.text('point')}"}) for row in rows]
     _check_unique(rows, "point")
     points = [_point(row, need_coordinates) for row in rows]
     places = [point.xy_m for point in points if point.xy_m]

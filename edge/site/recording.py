@@ -11,6 +11,7 @@ import numpy as np
 from edge.arrays import Floats
 from edge.errors import UserError
 from edge.nexmon import read_frames
+from edge.nexmon.arrays import NO_ADDRESS
 from edge.radio import Channel, Frames
 from edge.site.addresses import as_address
 from edge.site.folders import CaptureFinder, capture_stem, named_file, visible_entries
@@ -50,7 +51,8 @@ class Recording:
     def frames(self, receiver: str, macs: Collection[int] | None, chunk_bytes: int = _READ_BYTES) -> Iterator[Frames]:
         """One receiver's frames of these transmitters, in batches, on the common clock."""
         clock = _SteadyClock(self.offsets_s.get(receiver, 0.0))
-        for chunk in read_frames(self.captures[receiver], self.channel, macs, chunk_bytes):
+        owner = next(iter(self.devices.values()), NO_ADDRESS)  # of arrays that name no sender
+        for chunk in read_frames(self.captures[receiver], self.channel, macs, chunk_bytes, owner):
             yield replace(chunk, time_s=clock.steadied(chunk.time_s))
 
     def ticks(self, tick_s: float, macs: Collection[int] | None = None) -> Iterator[tuple[float, dict[str, Frames]]]:

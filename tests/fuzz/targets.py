@@ -23,11 +23,12 @@ from edge.capture.enrolment import best_heard
 from edge.capture.status import CaptureStatus, LinkStatus, Request, Transmitter
 from edge.capture.wire import DATAGRAMS, STATUS, Envelope
 from edge.errors import UserError
+from edge.importing.sources import Source
+from edge.importing.summary import summarize
 from edge.model.state import State
 from edge.mqtt.messages import position_json
 from edge.nexmon import CaptureFormatError, FrameAssembler, Packets, PcapParser, pcap_records, write_pcap
 from edge.nexmon.pcap import MAX_RECORD_BYTES
-from edge.nexmon.summary import summarize
 from edge.radio import Channel
 from edge.site import Anchor
 from edge.tracking.events import Position
@@ -84,7 +85,7 @@ def capture(data):
     _check_positions(Locator(model, site), ticks)
     (path := _SCRATCH / "capture.pcap").write_bytes(data)
     with contextlib.suppress(UserError):
-        summary = summarize(path)
+        summary = summarize(Source.open(path))
         assert json.dumps(summary, allow_nan=False)
         assert len(api.read_capture(path)) == summary["datagrams"]
 

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from edge.importing.sources import Source
+from edge.importing.summary import summarize
 from edge.nexmon import FrameAssembler, Packets, read_capture, read_frames, read_packets
-from edge.nexmon.summary import summarize
 from edge.nexmon.widths import WidthDetector
 from edge.radio import Channel, Frames
 from tests.commands import run
@@ -31,6 +32,7 @@ def test_every_capture_gives_its_expected_values(shared):
         assert sum(entry["datagrams"] for entry in summary.pop("transmitter_list")) == int(row["datagrams"])
         del row["note"]
         kinds = dict.fromkeys(row, float) | {"file": str, "chip": str}
+        assert 0 < summary.pop("frames") <= summary["datagrams"] or not summary["datagrams"]
         assert summary == {key: kinds[key](text) if text else None for key, text in row.items()}
 
 
@@ -70,4 +72,6 @@ def test_batches_cut_anywhere_give_the_same_frames(shared):
 
 def test_a_router_that_hides_frame_types_still_shows_the_beacons_rhythm(shared):
     for name, expected in (("ac86u_80mhz_narrow_frames", True), ("ac86u_20mhz_missing_cores", False)):
-        assert summarize(shared / f"captures/{name}.pcap")["transmitter_list"][0]["access_point"] is expected
+        assert (
+            summarize(Source.open(shared / f"captures/{name}.pcap"))["transmitter_list"][0]["access_point"] is expected
+        )

@@ -56,7 +56,7 @@ def test_the_command_makes_a_site_without_strangers_and_never_overwrites_it(tmp_
 )
 def test_layouts(tmp_path, layout):
     out, captures, table = own_files(tmp_path, layout)
-    assert set(draft_site(out, captures, table).receivers) == {"ap_1", "ap-2"}
+    assert set(draft_site(out, captures, table).site.receivers) == {"ap_1", "ap-2"}
     for point in first_round(out):
         own = read_capture(captures / layout.format(point=point.name, receiver="ap_1"))
         copied = read_capture(point.captures["ap_1"])
@@ -64,7 +64,7 @@ def test_layouts(tmp_path, layout):
 
 
 def test_one_receiver_needs_no_name(tmp_path):
-    assert list(draft_site(*own_files(tmp_path, "{point}.pcap", receivers=["any"])).receivers) == ["receiver"]
+    assert list(draft_site(*own_files(tmp_path, "{point}.pcap", receivers=["any"])).site.receivers) == ["receiver"]
 
 
 def test_between_two_that_moved_it_asks(tmp_path):
@@ -72,7 +72,7 @@ def test_between_two_that_moved_it_asks(tmp_path):
     with pytest.raises(UserError, match=r"--device(.|\n)*00:01 \(160 frames(.|\n)*00:02"):
         draft_site(*files)
     assert not files[0].exists()
-    site = draft_site(*files, devices=["tag=02-00-00-00-00-02"])
+    site = draft_site(*files, devices=["tag=02-00-00-00-00-02"]).site
     assert (list(site.devices), site.macs) == (["tag"], {TAG})
 
 
@@ -106,7 +106,7 @@ def test_refusals_leave_nothing_behind(tmp_path, air, options, message):
 
 def test_real_captures_give_their_site_again(tmp_path, shared):
     survey = shared / "sites/router-room/rounds/round1"
-    site = draft_site(tmp_path, survey, survey / "points.csv", name="router-room")
+    site = draft_site(tmp_path, survey, survey / "points.csv", name="router-room").site
     published = load_site(survey.parents[1])
     assert [point.mac for point in first_round(tmp_path)] == [
         point.mac for point in load_survey(survey, published).points
@@ -122,9 +122,9 @@ def test_a_neighbours_access_point_is_not_taken_for_being_idle(tmp_path, caplog)
         ours = sent(ACCESS_POINT, np.sort([*beacons_s, *downloads_s]), place=100)
         return [sent(PHONE, SECOND, place=place), ours, *[sent(STRANGER, beacons_s + 0.05, place=101)] * neighbour]
 
-    assert not draft_site(*own_files(tmp_path / "flats", air=air)).anchors
+    assert not draft_site(*own_files(tmp_path / "flats", air=air)).site.anchors
     assert "02:00:00:00:00:a0" in caplog.text.partition("--anchor ADDRESS")[2]
-    alone = draft_site(*own_files(tmp_path / "house", air=lambda place: air(place, neighbour=False)))
+    alone = draft_site(*own_files(tmp_path / "house", air=lambda place: air(place, neighbour=False))).site
     assert alone.anchors["access-point"].mac == ACCESS_POINT
 
 
@@ -141,3 +141,51 @@ def test_a_grid_fills_the_floor_in_walking_order():
 def test_a_grid_that_cannot_be_surveyed_is_refused(size_m, spacing_m):
     with pytest.raises(UserError):
         grid_points(rectangle(size_m, size_m), spacing_m)
+
+
+def test_a_phone_that_took_a_single_point_is_found_too(tmp_path):
+    files = own_files(tmp_path, air=lambda n: [sent(PHONE if n < 3 else TAG, SECOND, place=n)])
+    draft_site(*files)
+    assert [point.mac for point in first_round(files[0])] == [PHONE, PHONE, PHONE, TAG]
+
+
+@pytest.mark.parametrize("row", ["{device}-tr{n},{x},0,", "tr{n},{x},0,{device}", "{device}_TR{n},{x},0,{device}"])
+def test_a_pattern_reads_names_in_which_each_device_counts_its_points(tmp_path, row, caplog):
+    visits = [("D1", PHONE, n) for n in range(1, 11)] + [("D2", TAG, 1)]
+    for x, (device, mac, n) in enumerate(visits):
+        for receiver in ("AP2", "AP3"):
+            write_capture(tmp_path / f"own/{device}_CSI_2G_20M_{receiver}_tr{n}.pcap", sent(mac, SECOND, place=x))
+    for stray in ("D1_CSI_2G_20M_A5_tr1.pcap", "D1_RTH_2G_20M_tr1.pcap", "D1_CSI_2G_20M_AP2_tr1.mat"):
+        write_capture(tmp_path / "own" / stray, sent(PHONE, SECOND))
+    lines = [row.format(device=device, n=n, x=x) for x, (device, _, n) in enumerate(visits)]
+    (table := tmp_path / "table.csv").write_text("\n".join(["point,x,y,device", *lines]))
+    pattern = "{device}_CSI_*_20M_{receiver}_{point}.pcap"
+    site = draft_site(tmp_path / "site", tmp_path / "own", table, pattern=pattern).site
+    assert (list(site.receivers), list(site.devices)) == (["AP2", "AP3"], ["D1", "D2"])
+    assert [(point.xy_m[0], point.mac) for point in first_round(tmp_path / "site")][-2:] == [(9, PHONE), (10, TAG)]
+    assert "the only capture of a receiver A5" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"), [("{spot}.pcap", "no field"), ("*.pcap", "needs .point"), ("{point}.dat", "desk/ap")]
+)
+def test_a_pattern_that_cannot_work_is_explained(tmp_path, pattern, message):
+    with pytest.raises(UserError, match=message):
+        draft_site(*own_files(tmp_path), pattern=pattern)
+
+
+def test_a_round_is_added_to_a_site_and_a_new_phone_stays_in_that_round(tmp_path):
+    out, captures, table = own_files(tmp_path)
+    draft_site(out, captures, table)
+    written = (out / "site.toml").read_text()
+    with pytest.raises(UserError, match="holds these captures already"):
+        draft_site(out, captures, table)
+    later = own_files(tmp_path / "later", air=lambda n: [sent(TAG, SECOND, place=n)], receivers=["AP_1"])[1:]
+    assert "Added" in run("edge", "init", out, "--captures", later[0], "--points", later[1])
+    points = load_survey(list_rounds(out)["round2"], load_site(out)).points
+    assert {(point.mac, *point.captures) for point in points} == {(TAG, "ap_1")}
+    with pytest.raises(UserError, match="no receiver ap9"):
+        draft_site(out, *own_files(tmp_path / "other", receivers=["ap9"])[1:])
+    with pytest.raises(UserError, match="never overwritten"):
+        draft_site(out, *later, round_name="Round1")
+    assert ((out / "site.toml").read_text(), list(list_rounds(out))) == (written, ["round1", "round2"])

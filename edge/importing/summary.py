@@ -1,5 +1,6 @@
-"""What `edge inspect` tells and saves about a capture, both streamed."""
+"""What `edge inspect` tells and saves about a capture. Both are streamed."""
 
+import io
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -11,6 +12,9 @@ import numpy as np
 
 from edge.arrays import Array
 from edge.errors import UserError
+from edge.files import write_atomically
+from edge.importing.sources import Source
+from edge.nexmon.arrays import NO_ADDRESS
 from edge.nexmon.census import Census, median_of_counts
 from edge.nexmon.datagrams import Datagrams
 from edge.nexmon.packets import NO_PACKETS, Packets
@@ -26,12 +30,12 @@ _RATIO_TONE = 10
 _MONITOR_LINK_TYPES = {105, 127}
 
 
-def summarize(path: Path) -> dict[str, Any]:
+def summarize(source: Source) -> dict[str, Any]:
     """The keys of `edge inspect --json`. Where a file mixes chips or channels, the commonest is named."""
-    census, first = Census(MAX_TRANSMITTERS), NO_PACKETS
+    path, census, first = source.path, Census(MAX_TRANSMITTERS), NO_PACKETS
     counts: dict[str, Counter[Any]] = {name: Counter() for name in ("chip", "chanspec", "core", "stream", "rssi_dbm")}
     datagrams: Counter[int] = Counter()
-    for packets in read_packets(path):
+    for packets in source.packets():
         first = first or packets[:1]
         census.add(packets)
         datagrams.update(_count(packets.mac))
@@ -46,7 +50,7 @@ def summarize(path: Path) -> dict[str, Any]:
         tally = census.tallies.get(mac)
         listed.append(
             {
-                "mac": format_mac(mac),
+                "mac": None if source.arrays and mac == NO_ADDRESS else format_mac(mac),
                 "datagrams": count,
                 "frames": tally.frames if tally else 0,
                 "rssi_median": tally and tally.rssi_dbm,
@@ -55,9 +59,10 @@ def summarize(path: Path) -> dict[str, Any]:
         )
     return {
         "file": path.name,
-        "chip": counts["chip"].most_common(1)[0][0] if first else None,
+        "chip": counts["chip"].most_common(1)[0][0] if first and not source.arrays else source.chip,
         "bandwidth_mhz": channel and channel.width_mhz,
-        "channel": channel and channel.primary,
+        "channel": channel.primary if channel and source.names_channel else None,
+        "frames": sum(tally.frames for tally in census.tallies.values()),
         "datagrams": datagrams.total(),
         "transmitters": len(datagrams),
         "cores": len(counts["core"]),
@@ -94,10 +99,22 @@ def _amplitude_ratio(packets: Packets) -> float | None:
     return round(above / below, 4) if below else None
 
 
-def save_npz(path: Path, out: Path) -> None:
-    """Write the columns of `Datagrams` as a numpy archive, one pass over the capture for each."""
-    if out.exists() and out.samefile(path):
+def save_npz(source: Source, out: Path) -> None:
+    """Write a numpy archive, which is a capture too: by datagram from Nexmon, and by frame from another chip's log."""
+    if out.exists() and out.samefile(source.path):
         raise UserError(out, "this is the capture itself", "Give --npz another name, such as csi.npz.")
+    if source.arrays is None:
+        _save_datagrams(source.path, out)
+    elif source.chip:
+        arrays: dict[str, Any] = vars(source.arrays) | {"channel": source.arrays.channel and str(source.arrays.channel)}
+        np.savez(content := io.BytesIO(), **{name: array for name, array in arrays.items() if array is not None})
+        write_atomically(out, content.getvalue())
+    else:
+        raise UserError(source.path, "these are arrays already", "Leave out --npz, and read them with numpy.load.")
+
+
+def _save_datagrams(path: Path, out: Path) -> None:
+    """The columns of `Datagrams`, with one pass over the capture for each."""
     shapes = [(len(packets), int(packets.tone_count.max())) for packets in read_packets(path)]
     rows, tones = sum(count for count, _ in shapes), max((tones for _, tones in shapes), default=0)
 
