@@ -53,7 +53,7 @@ def spacing_m(places_m: Floats) -> float:
 
 
 def floor_cells(site: Site, places_m: Floats, floor: Ints | int = 0, least_spacing_m: float = 0.0) -> Cells:
-    """Cells near the surveyed places (n, 2) and within their floors' outlines. Devices are expected where people were."""
+    """Cells near the surveyed places (n, 2), within their floors' outlines. Devices are expected where people went."""
     floor = np.broadcast_to(floor, len(places_m))
     spacing = max(spacing_m(unfolded(places_m, floor)), least_spacing_m)
     grounds = [_ground(site, number, places_m[floor == number], spacing) for number in np.unique(floor).tolist()]

@@ -9,7 +9,7 @@ import numpy as np
 from edge.arrays import Bools, Floats, Ints
 from edge.errors import UserError
 from edge.fingerprint.anchor import SIGNATURE, describe_anchors, may_be_beacons, pool_beacons
-from edge.fingerprint.extractor import Extractor
+from edge.fingerprint.extractor import Extractor, middle_mean
 from edge.fingerprint.pooling import WINDOW_FRAMES, WINDOW_S
 from edge.fingerprint.samples import Samples
 from edge.progress import progress
@@ -135,5 +135,5 @@ def _joined(links: dict[tuple[int, int], _Link], shape: tuple[int, int, int]) ->
             mac=np.full(len(windows), mac),
         )
         parts.append(samples)
-        changes.append(np.ma.median(np.ma.masked_invalid(change), axis=1).filled(np.nan))
+        changes.append(middle_mean(change[..., None])[:, 0])
     return Samples.join(parts), np.concatenate(changes)

@@ -74,7 +74,8 @@ class Smoother:
         grid.ravel()[self._place] = values
         if len(grid) > 1:
             grid += _STAIRS * grid.sum(axis=0)
-        return (along_x @ grid @ along_y).take(self._place)
+        blurred: Floats = (along_x @ grid @ along_y).ravel()[self._place]
+        return blurred
 
 
 def gaussian_blur(lines: Ints, width: float) -> Floats:
