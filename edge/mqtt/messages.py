@@ -39,6 +39,7 @@ def position_json(position: Position) -> str:
             "zone": position.zone,
             "receivers": position.receivers,
             "model": position.model,
+            "floor": position.floor,
         }
     )
 

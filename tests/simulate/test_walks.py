@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import shapely
 
-from edge.nexmon import read_frames
+from edge.nexmon import read_capture, read_frames
 from edge.radio import Frames
-from edge.site import read_truth
+from edge.site import load_recording, load_site, load_survey, read_points, read_truth
 from tests.commands import run
 from trainer.simulate import (
     DEVICE_MAC,
@@ -91,3 +91,26 @@ def test_the_command_writes_a_stroll_and_a_day(tmp_path):
     assert [path.name for path in tmp_path.glob("day/*.csv")] == ["truth.csv"]
     channel = Simulation(room(), channel="6/20").channel
     assert len(Frames.join(list(read_frames(tmp_path / "day/ap1.pcap", channel, [DEVICE_MAC])))) in range(112, 121)
+
+
+def test_the_command_writes_a_house(tmp_path):
+    run(
+        "trainer",
+        "simulate",
+        tmp_path,
+        *["--layout", "house", "--radio", "pi", "--frames", "5", "--spacing", "2", "--channel", "6/20"],
+    )
+    site = load_site(tmp_path)
+    assert [receiver.floor for receiver in site.receivers.values()] == ["ground"] * 3 + ["upper"] * 3
+    assert all(receiver.position_m[2] <= 2 for receiver in site.receivers.values())
+    assert (site.zones["kitchen"].floor, site.zones["bedroom"].floor) == ("ground", "upper")
+    assert list(dict.fromkeys(load_recording(tmp_path / "walk", site).truth[:, 3])) == [0, 1]
+    outside = np.array([point.xy_m for point in load_survey(tmp_path / "outside", site).points])
+    assert shapely.distance(shapely.Polygon(site.floors["ground"].outline_m), shapely.points(outside)).min() >= 1
+    level_dbm = {}
+    for row in read_points(tmp_path / "check/points.csv"):
+        for name, receiver in site.receivers.items():
+            heard = read_capture(tmp_path / "check/captures" / row.name / f"{name}.pcap")
+            level_dbm.setdefault((row.floor, receiver.floor), []).extend(heard.rssi_dbm[heard.mac == DEVICE_MAC])
+    for own, other in (("ground", "upper"), ("upper", "ground")):
+        assert 5 < np.nanmean(level_dbm[own, own]) - np.nanmean(level_dbm[own, other]) < 20

@@ -91,7 +91,8 @@ def write_survey(
     elevations_m = xy_m[:, 2] if xy_m.shape[1] > 2 else np.zeros(len(xy_m))
     stood_m = np.column_stack([rng.normal(xy_m[:, :2], PLACEMENT_ERROR_M), elevations_m])
     for number, (mark, (x, y, elevation_m), habit) in enumerate(zip(xy_m.tolist(), stood_m, cycle(habits)), 1):
-        points.append(point := PointRow(f"p{number:03}", (mark[0], mark[1])))
+        point = PointRow(f"p{number:03}", (mark[0], mark[1]), floor=simulation.scene.floor_at(elevation_m))
+        points.append(point)
         device = Transmitter(
             still((x, y, elevation_m)), rate_hz=SURVEY_RATE_HZ, facing_rad=rng.uniform(0, 2 * np.pi), **habit
         )
