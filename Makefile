@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export SITE
 
-.PHONY: demo test lint arm
+.PHONY: demo test lint arm graphs
 
 demo: $(VENV)/.demo
 	$(BIN)/trainer demo $${SITE:+"$$SITE"}
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 
 arm: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.arm
+
+graphs: $(VENV)/.dev
+	$(BIN)/python -m export.traced
 
 # A marker file for each extra that is installed.
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml

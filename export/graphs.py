@@ -2,15 +2,15 @@
 
 import logging
 import warnings
+from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from edge.arrays import Array
 from edge.networks.runtime import TorchRuntime
-
-_BATCHED = ("features", "heard")
 
 
 class _Graph(nn.Module):
@@ -24,18 +24,35 @@ class _Graph(nn.Module):
         return tuple(self._runtime.call(self._graph, dict(zip(self._names, inputs, strict=True))).values())
 
 
-def trace(network: str, graph: str, example: dict[str, Array]) -> bytes:
-    """The ONNX model of `prepare`, `locate` or `step`. Only `locate` takes any number of points."""
+def trace_graphs(
+    network: str, arrays: Mapping[str, Array], features: Array, free: Mapping[int, str]
+) -> dict[str, bytes]:
+    """The ONNX models `prepare`, `locate` and `step`.
+
+    Args:
+        arrays: an example of one view's, with `initial`.
+        features: an example (points, receivers, size), of two points or more.
+        free: the lengths in the example that may be any other later, with names for them. That of the points always may.
+    """
+    start = {**arrays, "parameters": arrays["initial"]}
+    heard = {"features": np.nan_to_num(features), "heard": np.isfinite(features).astype("f")}
+    labels = {"xy_m": np.zeros((len(features), 2), "f"), "weight": np.ones(len(features), "f")}
+    prepared = TorchRuntime(network).run("prepare", start)
+    examples = {"prepare": start, "locate": {**arrays, **prepared, **heard}, "step": start | heard | labels}
+    return {graph: _trace(network, graph, example, free) for graph, example in examples.items()}
+
+
+def _trace(network: str, graph: str, example: dict[str, Array], free: Mapping[int, str]) -> bytes:
     runtime, names = TorchRuntime(network), list(example)
     inputs = tuple(torch.tensor(array) for array in example.values())
     module: nn.Module = _Graph(runtime, graph, names)
-    shapes = None
+    shapes = tuple({axis: free[size] for axis, size in enumerate(each.shape) if size in free} for each in inputs)
+    for name in {"features", "heard", "xy_m", "weight"} & example.keys():
+        shapes[names.index(name)][0] = "points"
     if graph == "step":
         # The exporter cannot trace through a gradient, so that is first unrolled into plain operators.
-        module = make_fx(module, dict(torch._decomp.core_aten_decompositions()))(*inputs)
-    elif graph == "locate":
-        points = torch.export.Dim("points")
-        shapes = (tuple({0: points} if name in _BATCHED else None for name in names),)
+        with torch.no_grad():
+            module = make_fx(module, dict(torch._decomp.core_aten_decompositions()), tracing_mode="symbolic")(*inputs)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -43,7 +60,7 @@ def trace(network: str, graph: str, example: dict[str, Array]) -> bytes:
             inputs,
             input_names=names,
             output_names=list(runtime.run(graph, example)),
-            dynamic_shapes=shapes,
+            dynamic_shapes=shapes if graph == "step" else (shapes,),
             dynamo=True,
             verbose=False,
         )

@@ -102,10 +102,9 @@ class MapHead:
         power = _power_term(miss_db**2 / radio_map.level_spread[:, SHARES:] ** 2)
         power = power + _power_term(miss_db.detach() ** 2 * laws.power_precision)
         terms = torch.stack([_direction_term(laws, _energies(radio_map, seen)), _share_term(laws, seen), power], dim=1)
-        by_cell = (seen.counts.permute(1, 2, 0)[..., None] * terms).sum((0, 1)) + seen.counts.flatten(
-            1
-        ) @ laws.normalizers
-        return -(by_cell * torch.eye(len(cells), device=cells.device)).sum(1)
+        by_cell = (seen.counts.permute(1, 2, 0)[..., None] * terms).sum((0, 1))
+        by_cell = by_cell + seen.counts.flatten(1) @ laws.normalizers
+        return -(by_cell * torch.eye(cells.shape[0], device=cells.device)).sum(1)
 
 
 def _energies(radio_map: RadioMap[Tensor], seen: _Heard) -> list[Tensor]:

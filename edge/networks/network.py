@@ -29,9 +29,10 @@ def inner_step(
     network: Network, arrays: Arrays, parameters: Tensor, features: Tensor, heard: Tensor, xy_m: Tensor, weight: Tensor
 ) -> Tensor:
     """One gradient step on the support points: eq. 8 and 13. A `weight` (points,) of 0 leaves a point out."""
-
-    def loss(parameters: Tensor) -> Tensor:
-        return (network.support_loss(arrays, parameters, features, heard, xy_m) * weight).sum()
-
-    gradient: Tensor = torch.func.grad(loss)(parameters)
+    # `torch.func.grad` would do as well, but takes a second to import.
+    meta_learning = torch.is_grad_enabled() and parameters.requires_grad
+    with torch.enable_grad():
+        at = parameters if meta_learning else parameters.detach().requires_grad_()
+        loss = (network.support_loss(arrays, at, features, heard, xy_m) * weight).sum()
+        (gradient,) = torch.autograd.grad(loss, at, create_graph=meta_learning)
     return parameters - arrays["step_size"] * gradient
