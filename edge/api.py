@@ -13,6 +13,7 @@ from edge.model.runtime import RuntimeName
 from edge.model.state import State
 from edge.nexmon import read_capture
 from edge.site import load_site, load_survey
+from edge.site.folders import check_not_left_out
 from edge.site.provenance import point_digests
 from edge.tracking.events import Position
 from edge.tracking.locator import Locator
@@ -31,6 +32,7 @@ def install(bundle: Path | str, state: Path | str) -> str:
 
 def adapt(survey: Path | str, state: Path | str, runtime: RuntimeName = "onnx") -> Adaptation:
     """Fine-tune the active bundle on a survey's points, and activate the result unless it validates badly."""
+    check_not_left_out(Path(survey))
     box = State(state)
     active = box.model(runtime=runtime)
     support = load_survey(survey, box.site(active))

@@ -11,6 +11,7 @@ from edge.site.names import match_key, natural_order
 
 log = logging.getLogger(__name__)
 
+LEFT_OUT_FILE = "left-out.txt"
 _CAPTURE_NAME = re.compile(r"(.+)\.(npz|(pcap|pcapng|cap)(\.gz)?)", re.IGNORECASE)
 _STRAY_FOLDERS = ("__MACOSX", "@eaDir", "lost+found")
 
@@ -24,6 +25,18 @@ def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
 
 def subfolders(folder: Path) -> list[Path]:
     return [Path(entry) for entry in visible_entries(folder) if entry.is_dir()]
+
+
+def is_left_out(survey: Path) -> bool:
+    """Whether its owner keeps it, but wants nothing learned from it."""
+    return named_file(survey, LEFT_OUT_FILE).exists()
+
+
+def check_not_left_out(survey: Path) -> None:
+    if is_left_out(survey):
+        raise UserError(
+            survey, "this survey is left out", f"Take it back in on the page, or delete its {LEFT_OUT_FILE}."
+        )
 
 
 def named_file(folder: Path, name: str) -> Path:

@@ -11,7 +11,7 @@ from edge.errors import UserError
 from edge.files import write_atomically
 from edge.radio import Channel, parse_mac
 from edge.settings import Settings, read_settings
-from edge.site.folders import CaptureFinder, named_file, subfolders
+from edge.site.folders import LEFT_OUT_FILE, CaptureFinder, is_left_out, named_file, subfolders
 from edge.site.limits import MAX_POINTS
 from edge.site.names import match_key
 from edge.site.points import FLOOR_FIX, POINTS_FILE, PointRow, check_places, read_points
@@ -88,11 +88,13 @@ class Survey:
 
 
 def list_rounds(site_folder: Path | str) -> dict[str, Path]:
-    """The surveys in a site's rounds folder by name, oldest first."""
+    """The surveys in a site's rounds folder by name, oldest first, but for those that are left out."""
     folder = named_file(Path(site_folder), "rounds")
     rounds = subfolders(folder) if folder.is_dir() else []
     if not rounds:
         raise UserError(folder, "the site has no rounds", "Put a survey's folder there, such as rounds/round1.")
+    if not (rounds := [path for path in rounds if not is_left_out(path)]):
+        raise UserError(folder, "every round is left out", f"Record another, or delete the {LEFT_OUT_FILE} of one.")
     return {unicodedata.normalize("NFC", path.name): path for path in rounds}
 
 
