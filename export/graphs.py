@@ -32,7 +32,7 @@ def trace_graphs(
     Args:
         arrays: an example of one view's, with `initial`.
         features: an example (points, receivers, size), of two points or more.
-        free: the lengths in the example that may be any other later, with names for them. That of the points always may.
+        free: the example's lengths that may be any other later, with names for them. That of the points always may.
     """
     start = {**arrays, "parameters": arrays["initial"]}
     heard = {"features": np.nan_to_num(features), "heard": np.isfinite(features).astype("f")}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.arrays import Bools, Floats
+from edge.arrays import Bools, Floats, unfolded
 from edge.fingerprint.samples import Samples
 from edge.model.model import Model
 
@@ -48,7 +48,7 @@ def drift_statistic(deficits: Floats) -> float:
 
 
 def known_shadows(model: Model, support: Samples) -> Floats:
-    """Rows of receiver, x, y and radius: around the aligned support points at which a receiver still contradicts.
+    """Rows of receiver, unfolded x and y, and radius: around aligned support points at which it still contradicts.
 
     A blocked path stays blocked, and must not call for another adaptation. A receiver that fits on the whole needs no
     excuse, and one that contradicts at most points gets none: it has moved.
@@ -59,7 +59,7 @@ def known_shadows(model: Model, support: Samples) -> Floats:
     unfit = np.array([drift_statistic(each) for each in deficits.T]) > _RECOVERED * (view.drift_limit or np.inf)
     points, receivers = np.nonzero((found < 0) & unfit & ((found < 0).mean(axis=0) <= 0.5))
     radius_m = model.floor.cell_m * np.sqrt(model.floor.inside / max(len(support), model.spec.full_support))
-    return np.column_stack([receivers, support.xy_m[points], np.full(len(points), radius_m)])
+    return np.column_stack([receivers, unfolded(support.xy_m, support.floor)[points], np.full(len(points), radius_m)])
 
 
 class DriftMonitor:
@@ -83,7 +83,7 @@ class DriftMonitor:
         self._strict_samples[receiver] = 2 * MOST_PATCHES
 
     def observe(self, features: Floats, xy_m: Floats, receivers: Sequence[int]) -> None:
-        """Judge these receivers by one aligned sample (views, all receivers, size), located at `xy_m`."""
+        """Judge these receivers by one aligned sample (views, all receivers, size), located at the unfolded `xy_m`."""
         model, patch = self._model, tuple(np.floor(xy_m).tolist())
         shadows_m = model.shadows_m[np.linalg.norm(model.shadows_m[:, 1:3] - xy_m, axis=1) < model.shadows_m[:, 3]]
         receivers = [receiver for receiver in receivers if receiver not in shadows_m[:, 0]]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.arrays import Bools, Floats
+from edge.arrays import Bools, Floats, unfolded
 from edge.calibration.anchor_watch import AnchorWatch
 from edge.calibration.drift import DriftMonitor
 from edge.calibration.phases import LEAST_PLACES, fit_phases, log_evidence, without_directions
@@ -108,7 +108,8 @@ class CalibrationKeeper:
         if moved[row] and now_s >= self._drift_s and not (estimates.outside[row] or may_have_restarted.any()):
             self._drift_s = now_s + _DRIFT_EVERY_S
             aligned = self._model.extractor.rotated(features[row], self._phases_rad)
-            self.drift.observe(aligned, estimates.xy_m[row], self._whose_turn(evidence.heard[row]))
+            place_m = unfolded(estimates.xy_m, estimates.floor)[row]
+            self.drift.observe(aligned, place_m, self._whose_turn(evidence.heard[row]))
 
     def _check_phases(self, now_s: float, latest_misfit: Floats) -> None:
         """Find new phases for the receivers that may need them, and doubt those that contradict the others."""

@@ -95,9 +95,9 @@ class Reloader:
 
     def _with_site(self, running: Model) -> tuple[Site, Model]:
         site = self._site_for(running)
-        if site.outline_m == self.setup.site.outline_m:
+        if (site.outline_m, site.floors) == (self.setup.site.outline_m, self.setup.site.floors):
             return site, running
-        return site, running.within(site.outline_m or running.spec.site.outline_m)
+        return site, running.within(site)
 
     def _site_for(self, model: Model) -> Site:
         with_its_receivers = self._state.site(model)  # refuses a model of another channel

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edge.arrays import Array, Floats
+from edge.arrays import Array, Floats, Ints, unfolded
 from edge.radio_map.arrays import RadioMap
 
 
@@ -38,6 +38,7 @@ class ModelArrays:
         anchor_signatures: (receivers, anchors, size), NaN where not heard.
         feature_change: (views, size) how much each feature differs between neighbouring survey points.
         basis: (receivers, functions, cells) what a radio map's corrections are made of.
+        cell_floor: (cells,) numbers into the site's `floor_names`. None for one floor.
     """
 
     cells_m: Floats
@@ -46,10 +47,17 @@ class ModelArrays:
     feature_change: Floats
     views: tuple[ViewArrays, ...] = ()
     basis: Floats | None = None
+    cell_floor: Array | None = None
+
+    @property
+    def floor_numbers(self) -> Ints:
+        """`cell_floor`, as whole numbers: a file holds only floats."""
+        return np.zeros(len(self.cells_m), np.intp) if self.cell_floor is None else self.cell_floor.astype(np.intp)
 
     def inputs(self, view: int) -> dict[str, Array]:
-        """What the graphs of one view are fed."""
-        return _named(self) | _named(self.views[view]) | _as_stored(self.views[view].network)
+        """What the graphs of one view are fed. They know of no floors, so they get those side by side."""
+        own = {**self.views[view].network, "cells_m": unfolded(self.cells_m, self.floor_numbers)}
+        return _named(self) | _named(self.views[view]) | _as_stored(own)
 
     def stored(self) -> dict[str, Array]:
         """By their names in a file, where a view's own start with its number and a slash."""

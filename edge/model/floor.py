@@ -1,10 +1,11 @@
-"""The floor's cells, and how a heat map over them becomes a position and a radius."""
+"""The cells of a site's floors, and how a heat map over them becomes a position, a floor and a radius."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Bools, Floats, Ints, distances_m
+from edge.arrays import Bools, Floats, Ints, distances_m, unfolded
 from edge.site.settings import Corners
 
 COVERAGE = 0.68
@@ -16,46 +17,61 @@ _LEAST_LOG = -60.0  # smaller probabilities would be denormal numbers, which are
 
 @dataclass(frozen=True)
 class Estimates:
-    """For a batch of heat maps: `xy_m` (n, 2) on the floor, `radius_m` (n,), and the log odds of being off it."""
+    """For a batch of heat maps: `xy_m` (n, 2) on the `floor` (n,), `radius_m`, and the log odds of being on none."""
 
     xy_m: Floats
     radius_m: Floats
     off_floor_nats: Floats
+    floor: Ints
 
     @property
     def outside(self) -> Bools:
         """Whether each is mostly off the floor."""
         return self.off_floor_nats > 0
 
+    def widened(self, radius_scale: Floats) -> "Estimates":
+        return Estimates(self.xy_m, self.radius_m * radius_scale, self.off_floor_nats, self.floor)
+
 
 class Floor:
     """
     Args:
-        cells_m: (cells, 2). The first `inside` lie on a square grid of `cell_m`, and the others around the floor.
-        outline_m: if given, grid cells beyond it count as outside too, and no position lies there.
+        cells_m: (cells, 2). The first `inside` lie on a square grid of `cell_m`, and the others around the floors.
+        outlines_m: by floor number. Grid cells beyond one count as outside too, and no position lies there.
+        cell_floor: (cells,) their floors' numbers, if there are several.
     """
 
     def __init__(
-        self, cells_m: Floats, log_prior: Floats, inside: int, cell_m: float, outline_m: Corners | None
+        self,
+        cells_m: Floats,
+        log_prior: Floats,
+        inside: int,
+        cell_m: float,
+        outlines_m: Sequence[Corners | None] = (None,),
+        cell_floor: Ints | None = None,
     ) -> None:
         self.cells_m, self.log_prior, self.inside, self.cell_m = cells_m, log_prior, inside, cell_m
-        self._on_floor = (np.arange(len(cells_m)) < inside).astype(np.float32)
-        self._outline = None
-        if outline_m:
-            import shapely
+        self.cell_floor = np.zeros(len(cells_m), np.intp) if cell_floor is None else cell_floor
+        on_floor = (self.cell_floor == np.arange(len(outlines_m))[:, None]) & (np.arange(len(cells_m)) < inside)
+        self._outlines = {}
+        for number, outline_m in enumerate(outlines_m):
+            if outline_m:
+                import shapely
 
-            outline = shapely.Polygon(outline_m).buffer(-1e-3)  # positions are rounded to the millimetre
-            shapely.prepare(outline)
-            if (within := self._on_floor * shapely.contains_xy(outline, *cells_m.T)).any():
-                self._on_floor, self._outline = within, outline
-        self._off_and_on = np.column_stack([1 - self._on_floor, self._on_floor])
+                outline = shapely.Polygon(outline_m).buffer(-1e-3)  # positions are rounded to the millimetre
+                shapely.prepare(outline)
+                if (within := on_floor[number] & shapely.contains_xy(outline, *cells_m.T)).any():
+                    on_floor[number], self._outlines[number] = within, outline
+        self._on_floor = on_floor.astype(np.float32)
+        self._on_and_off = np.column_stack([*self._on_floor, 1 - self._on_floor.sum(axis=0)])
         self._centre_m = cells_m[:inside].mean(axis=0, dtype=np.float64)
         local = cells_m - self._centre_m
         # A cell is a patch, not a point: its size keeps every distance to it above zero.
         self._terms = np.column_stack([local, np.ones(len(local)), (local**2).sum(axis=1) + cell_m**2 / 6])
 
-    def nearest_cells(self, xy_m: Floats) -> Ints:
-        cells: Ints = distances_m(xy_m, self.cells_m).argmin(axis=1)
+    def nearest_cells(self, xy_m: Floats, floor: Ints | int = 0) -> Ints:
+        """(n,) for places (n, 2) on these floors (n,)."""
+        cells: Ints = distances_m(unfolded(xy_m, floor), unfolded(self.cells_m, self.cell_floor)).argmin(axis=1)
         return cells
 
     def log_marginal(self, log_likelihood: Floats) -> Floats:
@@ -65,7 +81,7 @@ class Floor:
         return marginal
 
     def errors_m(self, log_likelihood: Floats, xy_m: Floats) -> Floats:
-        """(n,) of the positions that this evidence alone gives."""
+        """(n,) the horizontal errors of the positions that this evidence alone gives, each on its likeliest floor."""
         errors_m: Floats = np.linalg.norm(self.estimate(self.heat(log_likelihood)).xy_m - xy_m, axis=1)
         return errors_m
 
@@ -73,15 +89,25 @@ class Floor:
         """(n, cells) probabilities, for a device that may be anywhere."""
         return normalized(log_likelihood + self.log_prior)
 
-    def estimate(self, heat: Floats) -> Estimates:
-        """The geometric median of each heat map (n, cells), which has the least mean error, and its spread."""
-        found = np.array([self._estimate(each) for each in heat]).reshape(-1, 3)
-        off, on = np.log(heat.dot(self._off_and_on) + 1e-30).T
-        return Estimates(found[:, :2] + self._centre_m, found[:, 2], off - on)
+    def shares(self, heat: Floats) -> Floats:
+        """(n, floors + 1): how much of each heat map (n, cells) lies on each floor, and on none."""
+        shares: Floats = heat.dot(self._on_and_off)
+        return shares
 
-    def _estimate(self, heat: Floats) -> tuple[float, float, float]:
+    def estimate(self, heat: Floats, floor: Sequence[int] | None = None) -> Estimates:
+        """The geometric median of each heat map (n, cells), which has the least mean error, and its spread.
+
+        It lies on the `floor` (n,) that is given, or else on the one that holds the most.
+        """
+        shares = self.shares(heat)
+        numbers = shares[:, :-1].argmax(axis=1) if floor is None else np.array(floor, np.intp)
+        found = np.array(list(map(self._estimate, heat, numbers.tolist()))).reshape(-1, 3)
+        off_floor_nats = np.log((shares[:, -1] + 1e-30) / (shares[:, :-1].sum(axis=1) + 1e-30))
+        return Estimates(found[:, :2] + self._centre_m, found[:, 2], off_floor_nats, numbers)
+
+    def _estimate(self, heat: Floats, floor: int) -> tuple[float, float, float]:
         """x and y from the centre, and the radius."""
-        on_floor = heat * self._on_floor
+        on_floor = heat * self._on_floor[floor]
         cells = (on_floor > _NEGLIGIBLE * on_floor[on_floor.argmax()]).nonzero()[0]
         terms, weights = self._terms.take(cells, 0), on_floor.take(cells).astype(np.float64)
         x, y, share, _ = weights.dot(terms).tolist()
@@ -92,8 +118,8 @@ class Floor:
             x, y = x + step_x, y + step_y
             if max(abs(step_x), abs(step_y)) < _SETTLED_M:
                 break
-        if not self._contains(x, y):  # the middle of an L-shaped floor is not on it
-            x, y = self._terms[np.where(self._on_floor, _distances_m(self._terms, x, y), np.inf).argmin(), :2]
+        if not self._contains(floor, x, y):  # the middle of an L-shaped floor is not on it
+            x, y = self._terms[np.where(self._on_floor[floor], _distances_m(self._terms, x, y), np.inf).argmin(), :2]
         # The radius is calibrated on the floor. It reaches beyond only if the device may well be there.
         if share <= COVERAGE:
             terms, weights = self._terms, heat
@@ -101,12 +127,12 @@ class Floor:
         held = weights.take(order).cumsum()
         return x, y, apart_m[order[held.searchsorted(COVERAGE * held[-1])]]
 
-    def _contains(self, x: float, y: float) -> bool:
-        if self._outline is None:
+    def _contains(self, floor: int, x: float, y: float) -> bool:
+        if floor not in self._outlines:
             return True
         import shapely
 
-        return bool(shapely.contains_xy(self._outline, x + self._centre_m[0], y + self._centre_m[1]))
+        return bool(shapely.contains_xy(self._outlines[floor], x + self._centre_m[0], y + self._centre_m[1]))
 
 
 def _distances_m(terms: Floats, x: float, y: float) -> Floats:

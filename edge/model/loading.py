@@ -49,6 +49,7 @@ def _check_shapes(bundle: Bundle) -> None:
     shapes: list[tuple[Array, tuple[int, ...]]] = [
         (arrays.cells_m, (cells, 2)),
         (arrays.log_prior, (cells,)),
+        (arrays.floor_numbers, (cells,)),
         (arrays.anchor_signatures, (receivers, len(spec.anchors), SIGNATURE)),
         (arrays.feature_change, (len(spec.views), extractor.size)),
     ]
@@ -73,5 +74,7 @@ def _check_floor(bundle: Bundle) -> None:
         raise ValueError("its floor is too far from the origin")
     if spec.cell_m > MAX_SPAN_M or np.ptp(cells_m, axis=0).max() > _WIDEST_GRID_CELLS * spec.cell_m:
         raise ValueError(f"its cells of {spec.cell_m:g} m do not suit its floor")
+    if not np.isin(bundle.arrays.floor_numbers, range(len(spec.site.floor_names))).all():
+        raise ValueError("some of its cells are on no floor of its site")
     if not -80 < bundle.arrays.log_prior.min() <= bundle.arrays.log_prior.max() <= 0:
         raise ValueError("log_prior holds no probabilities")

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Array, Bools, Floats, Ints, batches
+from edge.arrays import Array, Bools, Floats, Ints, batches, unfolded
 from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.extractor import ANTENNAS
 from edge.model.bundle import STEP_POINTS, Bundle
 from edge.model.floor import Estimates, Floor
 from edge.model.runtime import RuntimeName, open_runtime
-from edge.site.settings import Corners
+from edge.site import Site
 
 # One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
 _TRUST_BY_FRAMES = np.array([[0.0], [0.7], [0.8], [1.0]], np.float32)
@@ -58,7 +58,7 @@ class Model:
         self.receivers = tuple(self.spec.site.receivers)
         self.extractor = self.spec.new_extractor()
         self.usable: Bools = np.array([view.usable for view in self.spec.views])
-        self.floor = self._floor(self.spec.site.outline_m)
+        self.floor = self._floor(self.spec.site)
         self.surveyed_anchors = Anchors(self.spec.anchors, bundle.arrays.anchor_signatures)
         self.alignment = Alignment(np.zeros((len(self.receivers), ANTENNAS)), self.surveyed_anchors)
         self.shadows_m: Floats = np.zeros((0, 4))  # that its adaptation found: see `known_shadows`
@@ -88,11 +88,15 @@ class Model:
             model.alignment, model.surveyed_anchors = alignment, alignment.anchors
         return model
 
-    def within(self, outline_m: Corners | None) -> "Model":
-        """The same model on a floor whose outline was drawn anew."""
+    def within(self, site: Site) -> "Model":
+        """The same model within the outlines of a site that may have been drawn anew."""
         model = copy.copy(self)
-        model.floor = self._floor(outline_m)
+        model.floor = self._floor(site)
         return model
+
+    def floor_names(self, site: Site) -> tuple[str | None, ...]:
+        """Its floors by number, as a site names them: one that has gained floors since has this model's first."""
+        return self.spec.site.floor_names if self.spec.site.floors else site.floor_names[:1]
 
     def trial_features(self) -> Floats:
         """Blank fingerprints (views, views, receivers, size), each heard in one view alone."""
@@ -131,13 +135,13 @@ class Model:
         misfit = np.where(misfit > 0, misfit / weights, np.nan)
         return Evidence(total, spoken, misfit, radius_scale * widening(mean_misfit(misfit)))
 
-    def estimate(self, evidence: Evidence, heat: Floats | None = None) -> Estimates:
-        """Positions from evidence alone, or from a tracker's heat maps (n, cells) that include it."""
-        estimates = self.floor.estimate(self.floor.heat(evidence.log_likelihood) if heat is None else heat)
-        return Estimates(estimates.xy_m, estimates.radius_m * evidence.radius_scale, estimates.off_floor_nats)
+    def estimate(self, evidence: Evidence) -> Estimates:
+        """Positions from evidence alone."""
+        return self.floor.estimate(self.floor.heat(evidence.log_likelihood)).widened(evidence.radius_scale)
 
-    def descend(self, start: Sequence[Floats], features: Floats, xy_m: Floats) -> list[Floats]:
-        """The parameters after the inner steps (eq. 13) on support points' aligned fingerprints and places (n, 2)."""
+    def descend(self, start: Sequence[Floats], features: Floats, xy_m: Floats, floor: Ints | int = 0) -> list[Floats]:
+        """The parameters after the inner steps (eq. 13) on support points' aligned fingerprints, places and floors."""
+        xy_m = unfolded(xy_m, floor)
         padded = np.resize(np.arange(len(xy_m)), -(-len(xy_m) // STEP_POINTS) * STEP_POINTS)
         weight = (np.arange(len(padded)) < len(xy_m)) / max(len(xy_m), self.spec.full_support)
         stepped = []
@@ -162,9 +166,11 @@ class Model:
             self._prepared[view] = self._arrays[view] | tables
         return self._prepared[view]
 
-    def _floor(self, outline_m: Corners | None) -> Floor:
-        arrays = self.bundle.arrays
-        return Floor(arrays.cells_m, arrays.log_prior, self.spec.inside_cells, self.spec.cell_m, outline_m)
+    def _floor(self, site: Site) -> Floor:
+        arrays, spec, drawn_m = self.bundle.arrays, self.spec, dict(zip(site.floor_names, site.outlines_m, strict=True))
+        pairs = zip(self.floor_names(site), spec.site.outlines_m, strict=True)
+        outlines_m = [drawn_m.get(name) or trained_m for name, trained_m in pairs]
+        return Floor(arrays.cells_m, arrays.log_prior, spec.inside_cells, spec.cell_m, outlines_m, arrays.floor_numbers)
 
 
 def mean_misfit(misfit: Floats) -> Floats:

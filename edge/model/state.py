@@ -111,7 +111,7 @@ class State:
             model = model.adapted(parameters, _alignment(arrays), entry.name)
             model.shadows_m = arrays.get("shadows_m", model.shadows_m)  # format 1 has none
         model.alignment = self._saved_alignment(entry) or model.alignment
-        return model.within(load_site(self.site_file).outline_m or model.spec.site.outline_m)
+        return model.within(load_site(self.site_file))
 
     def install(self, path: Path | str) -> tuple[Entry, Entry | None]:
         """Verify a bundle and make it the active model. Returns it, and the model that it supersedes."""

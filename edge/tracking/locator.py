@@ -45,8 +45,12 @@ class Locator:
         self.health.configure(site, model)
         self._tracker = Tracker(model, site, self._tracker) if model else None
         self._online = {name: device for name, device in self._online.items() if name in site.devices}
+        self._floor_names = model.floor_names(site) if model else ()
+        self._z_m = [_device_z_m(site, model, name) for name in self._floor_names] if model else []
         for name, device in self._online.items():  # a sleeping device sends no position that would put it right
-            if device.zone and (successor := self._zones.successor(old_zones, device.zone, device.xy_m)) != device.zone:
+            device.floor = device.floor or site.floor_names[0]
+            successor = device.zone and self._zones.successor(old_zones, device.zone, device.xy_m, device.floor)
+            if successor != device.zone:
                 device.zone = successor
                 self._rezoned.append(ZoneChange(name, successor))
 
@@ -98,9 +102,16 @@ class Locator:
     def _positions(self, tracker: Tracker, fixes: Fixes, unix_offset_s: float) -> list[Event]:
         estimates, events = fixes.estimates, list[Event]()
         columns = estimates.xy_m.tolist(), estimates.radius_m.tolist(), fixes.moved.tolist(), fixes.frames_conflict
-        ratings, zones = tracker.quality_of(fixes.evidence.heard, estimates), self._zones.at(estimates.xy_m)
-        for index, time_s, (x, y), spread_m, moved, frames_conflict, (rated, receivers), found in zip(
-            fixes.devices, fixes.time_s, *columns, ratings, zones, strict=True
+        floors = estimates.floor.tolist()
+        zones = self._zones.at(estimates.xy_m, [self._floor_names[floor] for floor in floors])
+        for index, time_s, (x, y), spread_m, moved, frames_conflict, (rated, receivers), floor, found in zip(
+            fixes.devices,
+            fixes.time_s,
+            *columns,
+            tracker.quality_of(fixes.evidence.heard, estimates),
+            floors,
+            zones,
+            strict=True,
         ):
             name, radius_m = self._names[index], math.hypot(spread_m, _LAG_M * moved)
             if arrived := name not in self._online:
@@ -109,10 +120,13 @@ class Locator:
             device, last_zone = self._online[name], self._online[name].zone
             device.jumps.observe(Sighting(time_s, x, y, radius_m), frames_conflict)
             quality: Quality = "conflicting" if device.jumps.conflicting else rated
-            device.move(time_s, (x, y), quality, self._zones.after(last_zone, found, x, y, radius_m))
-            place = round(x, 3), round(y, 3), self.site.device_height_m, round(radius_m, 3)
+            device.reach(self._floor_names[floor])
+            device.move(time_s, (x, y), quality, self._zones.after(device.zone, found, x, y, radius_m))
+            place = round(x, 3), round(y, 3), self._z_m[floor], round(radius_m, 3)
             unix_s = round(time_s + unix_offset_s, 3)
-            events.append(Position(name, unix_s, *place, quality, device.zone, receivers, tracker.model.name))
+            events.append(
+                Position(name, unix_s, *place, quality, device.zone, receivers, tracker.model.name, device.floor)
+            )
             if arrived or device.zone != last_zone:
                 events.append(ZoneChange(name, device.zone))
         return events
@@ -124,3 +138,9 @@ class Locator:
             del self._online[name]
             events += [ZoneChange(name, None), Availability(name, online=False)]
         return events
+
+
+def _device_z_m(site: Site, model: Model, floor: str | None) -> float | None:
+    if site.device_height_m is None or floor is None:
+        return site.device_height_m
+    return round((model.spec.site.floors | site.floors)[floor].elevation_m + site.device_height_m, 3)

@@ -15,7 +15,7 @@ from edge.tracking.zones import Zones
 
 @dataclass(frozen=True)
 class Located:
-    """`error_m` is the distance to the point's own coordinates, if the survey has them."""
+    """`error_m` is the horizontal distance to the point's own coordinates, if the survey has them."""
 
     point: str
     x: float
@@ -36,6 +36,7 @@ def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
     evidence = quality_of.with_walls(model.evidence(aligned, samples.frames), aligned)
     estimates = model.estimate(evidence)
     errors_m = np.linalg.norm(estimates.xy_m - samples.xy_m, axis=1)
+    floors = [model.floor_names(site)[number] for number in estimates.floor]
     return [
         Located(
             name,
@@ -46,14 +47,16 @@ def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
             zone if quality == "ok" else None,
             receivers,
             None if np.isnan(error_m) else round(float(error_m), 3),
+            floor,
         )
-        for name, (x, y), radius_m, (quality, receivers), zone, error_m in zip(
+        for name, (x, y), radius_m, (quality, receivers), zone, error_m, floor in zip(
             samples.group.tolist(),
             estimates.xy_m,
             estimates.radius_m,
             quality_of(evidence.heard, estimates),
-            Zones(site.zones).at(estimates.xy_m),
+            Zones(site.zones).at(estimates.xy_m, floors),
             errors_m,
+            floors,
             strict=True,
         )
     ]

@@ -14,10 +14,16 @@ _LONGEST_DOUBT_S = 10.0  # while they agree with the zone
 class Presence:
     seen_s: float = -math.inf
     xy_m: tuple[float, float] = (0.0, 0.0)
+    floor: str | None = None
     zone: str | None = None
     jumps: JumpCount = field(default_factory=JumpCount)
     _trusted_s: float = -math.inf
     _doubted_since_s: float = math.inf
+
+    def reach(self, floor: str | None) -> None:
+        """No zone is kept on another floor."""
+        if floor != self.floor:
+            self.floor, self.zone = floor, None
 
     def move(self, time_s: float, xy_m: tuple[float, float], quality: Quality, found: str | None) -> None:
         """Take a position in the zone `found`. A doubtful one enters none, and keeps the last only for a while."""

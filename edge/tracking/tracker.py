@@ -67,8 +67,8 @@ class Tracker:
         settled, moved = self.filter.settle(due.devices, due.features)
         evidence = self.model.evidence(self.keeper.aligned(settled), due.frames, self.keeper.weights)
         evidence = self.quality_of.with_walls(evidence, settled)
-        heat = self.filter.update(due.devices, due.time_s, moved, evidence.log_likelihood)
-        estimates = self.model.estimate(evidence, heat)
+        estimates = self.filter.update(due.devices, due.time_s, moved, evidence.log_likelihood)
+        estimates = estimates.widened(evidence.radius_scale)
         self.keeper.observe(now_s, settled, moved, evidence, estimates)
         frames_conflict = [self._comparer.conflict(device, now_s) for device in due.devices]
         return Fixes(due.devices, due.time_s, moved, frames_conflict, evidence, estimates)

@@ -1,6 +1,7 @@
 """Which zone a position is in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -23,21 +24,26 @@ class Zones:
             polygons = {name: shapely.Polygon(zone.polygon_m) for name, zone in zones.items()}
             shapely.prepare(list(polygons.values()))
             self._polygons = dict(sorted(polygons.items(), key=lambda item: item[1].area))
+        self._floors = {name: zones[name].floor for name in self._polygons}
         self._names, self._column = list(self._polygons), np.array(list(self._polygons.values()), object)[:, None]
 
-    def at(self, xy_m: Floats) -> list[str | None]:
-        """The zone of each position (n, 2)."""
+    def at(self, xy_m: Floats, floors: Sequence[str | None] | None = None) -> list[str | None]:
+        """The zone of each position (n, 2), on these floors in a site that has them."""
         if not self._names:
             return [None] * len(xy_m)
         import shapely
 
         inside = shapely.intersects_xy(self._column, xy_m[:, 0], xy_m[:, 1]).T.tolist()
-        return [self._names[row.index(True)] if any(row) else None for row in inside]
+        return [
+            next((name for name in compress(self._names, row) if self._floors[name] in (floor, None)), None)
+            for row, floor in zip(inside, floors or [None] * len(inside), strict=True)
+        ]
 
-    def successor(self, old: "Zones", zone: str, xy_m: tuple[float, float]) -> str | None:
+    def successor(self, old: "Zones", zone: str, xy_m: tuple[float, float], floor: str | None) -> str | None:
         """What has become of a device's zone among `old`: the same shape under any name, or else the one at `xy_m`."""
         same = [name for name, polygon in self._polygons.items() if polygon.equals(old._polygons[zone])]
-        return zone if zone in same else same[0] if same else self.at(np.array([xy_m]))[0]
+        same = [name for name in same if self._floors[name] in (floor, None)]
+        return zone if zone in same else same[0] if same else self.at(np.array([xy_m]), [floor])[0]
 
     def after(self, last: str | None, found: str | None, x: float, y: float, radius_m: float) -> str | None:
         """The zone of a device that was in `last` and is `found` elsewhere: it must be clearly over the border."""

@@ -87,7 +87,8 @@ def test_an_edit_of_the_site_keeps_the_tracks_and_the_alarm(stage):
         "zones": {"desk": Zone(polygon_m=((0, 0), (1, 0), (1, 1)))},
     }
     stage.locator.update(
-        stage.locator.model.within(((0, 0), (6.9, 0), (6.9, 5), (0, 5))), site.model_copy(update=changes)
+        stage.locator.model.within(site.model_copy(update={"outline_m": ((0, 0), (6.9, 0), (6.9, 5), (0, 5))})),
+        site.model_copy(update=changes),
     )
     assert np.array_equal(stage.locator.heat_map("phone"), heat)
     assert set(stage.play([], 3).fits()) == {False}

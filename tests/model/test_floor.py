@@ -10,7 +10,7 @@ L_SHAPE = ((0, 0), (8, 0), (8, 2), (2, 2), (2, 8), (0, 8))
 
 
 def floor(outline_m=None, shift_m=0):
-    return Floor(CELLS_M + shift_m, np.zeros(len(CELLS_M), "f"), len(CELLS_M), 0.1, outline_m)
+    return Floor(CELLS_M + shift_m, np.zeros(len(CELLS_M), "f"), len(CELLS_M), 0.1, [outline_m])
 
 
 def blob(centre_m, spread_m):
@@ -35,3 +35,15 @@ def test_no_position_lies_beyond_the_outline():
     assert min(x, y) < 2
     beyond = floor(L_SHAPE).estimate(blob((5, 5), 0.8))
     assert beyond.outside[0] and beyond.xy_m.min() < 2 and beyond.radius_m[0] > 2
+
+
+def test_a_position_lies_on_the_floor_with_the_most_mass_and_within_that_floors_outline():
+    cells, cell_floor = 2 * len(CELLS_M), np.repeat([0, 1], len(CELLS_M))
+    house = Floor(np.tile(CELLS_M, (2, 1)), np.zeros(cells, "f"), cells, 0.1, [None, L_SHAPE], cell_floor)
+    heat = np.hstack([0.4 * blob((6, 6), 0.1), 0.6 * blob((1, 5), 0.4)])  # the highest peak is downstairs
+    found = house.estimate(heat)
+    assert (found.floor[0], *found.xy_m[0]) == pytest.approx((1, 1, 5), abs=0.05)
+    assert house.estimate(heat, [0]).xy_m[0] == pytest.approx((6, 6), abs=0.05)
+    beyond = blob((5, 5), 0.3)
+    assert house.estimate(np.block([[beyond, 0 * beyond], [1e-9 * beyond, beyond]])).outside.tolist() == [False, True]
+    assert house.cell_floor[house.nearest_cells(np.array([(1, 1), (1, 1)]), np.array([1, 0]))].tolist() == [1, 0]

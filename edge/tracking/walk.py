@@ -1,0 +1,62 @@
+"""Where a device may have got to: a blur over each floor's grid, and stairs that may be anywhere."""
+
+import math
+
+import numpy as np
+
+from edge.arrays import Floats, Ints
+from edge.model.model import Model
+
+_SPEED_M_S = 1.7
+_SHORTEST_STEP_M, _STEP_LEVELS = 0.08, 12  # blurs are made once, each √2 times as wide as the last
+_STAIRS = 0.01  # the chance, at each step, of being on the next floor up, and as much for down
+# Successive fingerprints share their errors, such as those of an outdated map, so the past is trusted less.
+_PAST_POWER = 0.75
+
+
+class Walk:
+    def __init__(self, model: Model) -> None:
+        floor = self._floor = model.floor
+        grid_m = floor.cells_m[: floor.inside]
+        place = np.rint((grid_m - grid_m.min(axis=0)) / floor.cell_m).astype(np.intp)
+        # Empty rows and columns are left out, so that two rooms far apart cost no more than side by side.
+        lines, index = zip(*(np.unique(axis, return_inverse=True) for axis in place.T), strict=True)
+        elevations_m = [storey.elevation_m for storey in model.spec.site.floors.values()] or [0.0]
+        storey = np.argsort(np.argsort(elevations_m)).take(floor.cell_floor[: floor.inside])
+        self._shape = len(elevations_m), *map(len, lines)
+        self._place = np.ravel_multi_index((storey, *index), self._shape)
+        steps = _SHORTEST_STEP_M / floor.cell_m * 2 ** (np.arange(_STEP_LEVELS) / 2)
+        self._blurs = [[_blur(axis, step) for axis in lines] for step in steps.tolist()]
+        # Makes up for the part of the prior that is lost with the past.
+        self._regained = np.exp(floor.log_prior - floor.log_prior.max()).clip(0.1) ** (1 - _PAST_POWER)
+        self._regained[floor.inside :] /= 4  # the cells around the floor have no neighbours to spread to
+
+    def spread(self, heat: Floats, elapsed_s: float) -> Floats:
+        """A heat map (cells,) some time later."""
+        inside, heat, grid = self._floor.inside, heat**_PAST_POWER, np.zeros(self._shape, np.float32)
+        grid.ravel()[self._place] = np.maximum(heat[:inside], 1e-12)
+        heat[:inside] = _blurred(grid, *self._blurs[_level(elapsed_s)]).take(self._place)
+        heat *= self._regained
+        walked: Floats = heat / heat.sum()
+        return walked
+
+
+def _level(elapsed_s: float) -> int:
+    return min(max(round(2 * math.log2(_SPEED_M_S * elapsed_s / _SHORTEST_STEP_M)), 0), _STEP_LEVELS - 1)
+
+
+def _blurred(grid: Floats, along_x: Floats, along_y: Floats) -> Floats:
+    """(storeys, x, y), from the lowest storey."""
+    grid = along_x @ grid @ along_y
+    if len(grid) > 1:
+        on_stairs = _STAIRS * grid
+        grid[1:] += on_stairs[:-1]
+        grid[:-1] += on_stairs[1:]
+    return grid
+
+
+def _blur(lines: Ints, step: float) -> Floats:
+    """(n, n): a Gaussian blur along one axis, over the grid's lines (n,). `step` is its width in cells."""
+    weights = np.exp(-np.minimum(((lines[:, None] - lines) / max(step, 0.5)) ** 2 / 2, 25))
+    blur: Floats = (weights / weights.sum(axis=1).max()).astype(np.float32)
+    return blur
