@@ -5,6 +5,7 @@ import sys
 
 from edge.cli.capture import capture, extraction, keys
 from edge.cli.doctor import doctor
+from edge.cli.history import history
 from edge.cli.init import init
 from edge.cli.inspect import inspect
 from edge.cli.link import link
@@ -26,6 +27,7 @@ app.command()(adapt)
 app.command()(rollback)
 app.command()(locate)
 app.command()(run)
+app.command()(history)
 app.command()(link)
 app.command()(capture)
 app.command()(doctor)

@@ -16,10 +16,10 @@ from edge.live.alignment import AlignmentSaver
 from edge.live.listener import Listener
 from edge.live.reloader import Reloader
 from edge.live.replay import Replay
+from edge.live.sinks import Sinks
 from edge.live.source import Source
 from edge.model.state import State
 from edge.mqtt.messages import position_json
-from edge.mqtt.sink import MqttSink
 from edge.problems import Problem
 from edge.systemd import Watchdog, notify
 from edge.tracking.events import Event, Position
@@ -71,7 +71,7 @@ class Daemon:
                 stack.callback(self._saver.close, self._locator)
                 self._source = Listener(self.live)
             stack.callback(self._source.close)
-            self._mqtt = stack.enter_context(MqttSink(self.live, options.broker))
+            self._sinks = stack.enter_context(Sinks(self.live, options.broker))
             self._web = stack.enter_context(closing(WebServer(self.live, options.web)))
             self._stack = stack.pop_all()
 
@@ -95,7 +95,7 @@ class Daemon:
                     break
 
     def _deliver(self, events: Sequence[Event]) -> None:
-        self._mqtt.publish(events)
+        self._sinks.publish(events)
         self.live.note(events)
         for event in events:
             if isinstance(event, Position):
@@ -124,7 +124,7 @@ class Daemon:
             self._announce(setup)
         self.live.reconfigure(setup)
         self._source.reconfigure(setup)
-        self._mqtt.reconfigure()
+        self._sinks.reconfigure()
 
     def _announce(self, setup: Setup) -> None:
         model = f"model {setup.model.name}" if setup.model else "no model"
@@ -133,10 +133,11 @@ class Daemon:
     def _status(self, setup: Setup) -> Status:
         reception = self._source.reception()
         self._locator.health.link_faults = link_faults(reception.links)
-        parts = (self._mqtt, self._web, self._saver)
+        parts = (self._web, self._saver)
         problems = [
             *setup.problems,
             *reception.problems,
+            *self._sinks.problems,
             *(part.problem for part in parts if part and part.problem),
             *(self._health.problems if self._health else ()),
         ]
@@ -148,8 +149,8 @@ class Daemon:
             reception=reception,
             # The capture reports a bad site.toml too.
             problems=tuple({(problem.name, problem.cause): problem for problem in reversed(problems)}.values())[::-1],
-            broker_connected=self._mqtt.connected,
-            dropped_messages=self._mqtt.dropped,
+            broker_connected=self._sinks.mqtt.connected,
+            dropped_messages=self._sinks.mqtt.dropped,
             devices_online=len(self.live.positions()),
             positions=self._positions,
             rate_hz=self._locator.rate_hz,

@@ -41,6 +41,22 @@ class _Session:
     refusal: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """For a message at QoS 1: the broker has `taken` it, or else it is `lost` when its connection ends."""
+
+    session: _Session
+    info: MQTTMessageInfo
+
+    @property
+    def taken(self) -> bool:
+        return not self.info.rc and self.info.is_published()
+
+    @property
+    def lost(self) -> bool:
+        return self.session.ended.is_set()
+
+
 class Connection:
     """Connects in the background until closed. The callbacks run on its own thread.
 
@@ -89,11 +105,20 @@ class Connection:
         if session is None or (not retain and self._backlog(session) >= MAX_BACKLOG):
             self.dropped += not retain
             return
-        info = session.client.publish(topic, payload, qos=int(retain), retain=retain)
-        if info.rc == MQTTErrorCode.MQTT_ERR_SUCCESS:
-            session.backlog.append(info)
-        else:
-            session.ended.set()  # the next connection starts with the whole retained state
+        self._publish(session, topic, payload, qos=int(retain), retain=retain)
+
+    def send_in_order(self, topic: str, payload: str, after: Receipt | None) -> Receipt | None:
+        """Queue a message at QoS 1, unless there is no connection, or the one before it went by another."""
+        session = self._live_session()
+        if session is None or (after and after.session is not session):
+            return None
+        return Receipt(session, self._publish(session, topic, payload, qos=1, retain=False))
+
+    @property
+    def room(self) -> int:
+        """For messages that can wait elsewhere. Half of the backlog is left to the positions."""
+        session = self._live_session()
+        return max(MAX_BACKLOG // 2 - self._backlog(session), 0) if session else 0
 
     def drain(self, to: int, timeout_s: float) -> bool:
         """Wait until at most `to` messages are unsent or unacknowledged. False if the broker is gone or too slow."""
@@ -111,6 +136,14 @@ class Connection:
             session.ended.set()
         self._thread.join(1.0)
         return delivered
+
+    def _publish(self, session: _Session, topic: str, payload: str, *, qos: int, retain: bool) -> MQTTMessageInfo:
+        info = session.client.publish(topic, payload, qos=qos, retain=retain)
+        if info.rc == MQTTErrorCode.MQTT_ERR_SUCCESS:
+            session.backlog.append(info)
+        else:
+            session.ended.set()  # the next connection starts with the whole retained state
+        return info
 
     def _live_session(self) -> _Session | None:
         session = self._session

@@ -23,10 +23,11 @@ def config_topic(site: Site, prefix: str, thing: str) -> str:
 
 
 def discovery_configs(site: Site, prefix: str) -> dict[str, str]:
-    """Payload by topic: one Home Assistant device for the site, for each tracked device and for each receiver."""
+    """Payload by topic: one Home Assistant device for the site, and for each tracked device, zone and receiver."""
     topics = Topics(site.name)
     things = [("site", site.name, "Locator", _site_entities(topics))]
-    things += [(f"device-{topic_name(n)}", n, "Tracked device", _device_entities(topics, n)) for n in site.devices]
+    things += [(f"device-{topic_name(n)}", n, "Tracked device", _device_entities(site, n)) for n in site.devices]
+    things += [(f"zone-{topic_name(n)}", n, "Zone", _zone_entities(topics, n)) for n in site.zones]
     things += [(f"receiver-{topic_name(n)}", n, "Receiver", _receiver_entities(topics, n)) for n in site.receivers]
     configs = {}
     for thing, name, model, entities in things:
@@ -68,7 +69,8 @@ def _site_entities(topics: Topics) -> Entities:
     }
 
 
-def _device_entities(topics: Topics, name: str) -> Entities:
+def _device_entities(site: Site, name: str) -> Entities:
+    topics = Topics(site.name)
     availability = topics.device(name, "availability")
     while_heard = {"availability": [{"topic": topics.status}, {"topic": availability}], "availability_mode": "all"}
     entities: Entities = {
@@ -80,14 +82,23 @@ def _device_entities(topics: Topics, name: str) -> Entities:
             "payload_on": "online",
             "payload_off": "offline",
         },
-        "zone": {
-            "name": "Zone",
-            "icon": "mdi:floor-plan",
-            "state_topic": topics.device(name, "zone"),
-            "value_template": "{{ value or None }}",
-            **while_heard,
+        "tracker": {
+            "platform": "device_tracker",
+            "name": None,  # the device's own
+            "source_type": "router",
+            "state_topic": availability,
+            "payload_home": "online",
+            "payload_not_home": "offline",
         },
     }
+    for leaf, icon in [("zone", "mdi:floor-plan"), *([("floor", "mdi:stairs")] if site.floors else [])]:
+        entities[leaf] = {
+            "name": leaf.capitalize(),
+            "icon": icon,
+            "state_topic": topics.device(name, leaf),
+            "value_template": "{{ value or None }}",
+            **while_heard,
+        }
     for key, label in (("x", "X"), ("y", "Y"), ("accuracy_m", "Accuracy")):
         entities[key] = {
             "name": label,
@@ -100,6 +111,26 @@ def _device_entities(topics: Topics, name: str) -> Entities:
             **while_heard,
         }
     return entities
+
+
+def _zone_entities(topics: Topics, name: str) -> Entities:
+    # An empty payload takes the zone off the broker, and is no JSON.
+    return {
+        "occupancy": {
+            "platform": "binary_sensor",
+            "name": "Occupancy",
+            "device_class": "occupancy",
+            "state_topic": topics.occupancy(name),
+            "value_template": "{{ ('ON' if value_json.count else 'OFF') if value else None }}",
+        },
+        "count": {
+            "name": "Count",
+            "icon": "mdi:account-group",
+            "state_class": "measurement",
+            "state_topic": topics.occupancy(name),
+            "value_template": "{{ value_json.count if value else None }}",
+        },
+    }
 
 
 def _receiver_entities(topics: Topics, name: str) -> Entities:

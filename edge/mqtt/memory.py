@@ -16,7 +16,7 @@ _PAUSE_S_PER_DEVICE = 0.05
 
 
 class Published(Message):
-    """`devices` holds the payloads of `availability` and `zone` by device. `topics` lists every retained one."""
+    """`devices` holds the retained payloads by device and leaf. `topics` lists every retained one."""
 
     devices: dict[str, dict[str, str]] = {}  # noqa: RUF012 (pydantic copies defaults)
     topics: frozenset[str] = frozenset()

@@ -4,8 +4,12 @@ import json
 from functools import lru_cache
 
 from edge.health.report import Health
+from edge.history.visits import Crossing
 from edge.site.names import topic_name
 from edge.tracking.events import Position
+
+# What the broker retains of a device. Whoever subscribes in this order knows the rest once it knows the last.
+STATE_LEAVES = ("zone", "floor", "availability")
 
 to_json = json.JSONEncoder(allow_nan=False, ensure_ascii=False).encode
 _level = lru_cache(maxsize=1024)(topic_name)
@@ -21,8 +25,12 @@ class Topics:
         self.summary = f"{self.root}/summary"
 
     def device(self, name: str, leaf: str) -> str:
-        """`leaf` is position, zone, availability or summary."""
+        """`leaf` is position, event, summary, or one of `STATE_LEAVES`."""
         return f"{self.root}/{_level(name)}/{leaf}"
+
+    def occupancy(self, zone: str) -> str:
+        """One level deeper than any device's topic, so that a device may be named "zones"."""
+        return f"{self.root}/zones/{_level(zone)}/occupancy"
 
 
 def position_json(position: Position) -> str:
@@ -42,6 +50,15 @@ def position_json(position: Position) -> str:
             "floor": position.floor,
         }
     )
+
+
+def event_json(crossing: Crossing) -> str:
+    message = crossing._asdict() | {"time": rounded(crossing.time, 3), "dwell_s": rounded(crossing.dwell_s, 3)}
+    return to_json({key: value for key, value in message.items() if key != "dwell_s" or crossing.event == "leave"})
+
+
+def occupancy_json(devices: list[str]) -> str:
+    return to_json({"count": len(devices), "devices": devices})
 
 
 def health_json(health: Health) -> str:

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Self
 
 from edge.box.mqtt import MqttSettings
@@ -11,8 +11,9 @@ from edge.errors import UserError
 from edge.health.report import Health
 from edge.mqtt import discovery
 from edge.mqtt.connection import MAX_BACKLOG, Connection
+from edge.mqtt.courier import Courier
 from edge.mqtt.memory import Memory, Published
-from edge.mqtt.messages import Topics, health_json, position_json
+from edge.mqtt.messages import STATE_LEAVES, Topics, health_json, occupancy_json, position_json
 from edge.site.settings import Site
 from edge.tracking.events import Event, Position, ZoneChange
 
@@ -59,9 +60,10 @@ class Publisher:
         known = self._memory.published.devices
         self._states = {name: dict(known.get(name, {})) for name in site.devices}  # retained payloads, by leaf
         for states in self._states.values():
-            if states.get("zone", "") not in ("", *site.zones):
-                states["zone"] = ""
-        self._left_over = self._memory.published.topics - self._retained().keys()
+            self._clear_unknown_places(states)
+        # Until something is known of every device, a count would call rooms empty that are not.
+        self._counting = self._lossless or all("availability" in states for states in self._states.values())
+        self._left_over = self._memory.published.topics - self._retained().keys() - self._occupancy().keys()
         self._overwritten: dict[str, str] = {}  # the latest payloads that came on our retained topics
         self._awaited_s = dict.fromkeys(site.devices, self._clock())  # since when, for devices with no event yet
         self._latest: dict[str, Position] = {}
@@ -119,6 +121,8 @@ class Publisher:
                 self._connection.send(self._topics.device(event.device, "position"), position_json(event))
                 if self._awaited_s.pop(event.device, None) is not None and "zone" in self._states[event.device]:
                     self._set_state(event.device, "zone", event.zone or "")
+                if (event.floor or "") != self._states[event.device].get("floor", ""):
+                    self._set_state(event.device, "floor", event.floor or "")
                 if self._settings.discovery:
                     self._latest[event.device] = event
                     self._summarize(event.device)
@@ -126,7 +130,10 @@ class Publisher:
                 self._set_state(event.device, "zone", event.zone or "")
             else:
                 self._awaited_s.pop(event.device, None)
-                self._set_state(event.device, "availability", "online" if event.online else "offline")
+                self._set_availability(event.device, event.online)
+
+    def send_waiting(self, courier: Courier) -> None:
+        courier.send(self._connection, self._topics)
 
     def set_hearing(self, hearing: bool) -> None:
         """While the box is deaf, its status is `offline`, and silence says nothing about a device."""
@@ -145,7 +152,7 @@ class Publisher:
             self.__enter__()
             return
         with self._lock:
-            before, old_zones = self._retained(), self._site.zones
+            before, old_zones, counted = self._retained(), self._site.zones, self._occupancy()
             self._site, self._configs = site, self._configs_of(site)
             for device in self._states.keys() - site.devices.keys():
                 self._forget(device)
@@ -154,7 +161,9 @@ class Publisher:
             for states in self._states.values():
                 if (zone := states.get("zone", "")) in old_zones and zone not in site.zones:
                     states["zone"] = next((new for new, same in site.zones.items() if same == old_zones[zone]), "")
+                self._clear_unknown_places(states)
             after = self._retained()
+            before |= {topic: counted[topic] for topic in counted.keys() - self._occupancy().keys()}
             for topic in before | after:
                 if after.get(topic) != before.get(topic):
                     self._retain(topic, after.get(topic, ""))
@@ -163,13 +172,14 @@ class Publisher:
     def remember(self) -> None:
         """Bring the memory up to date."""
         with self._lock:
-            topics = frozenset({*self._retained(), *self._left_over})
+            zones = map(self._topics.occupancy, self._site.zones)
+            topics = frozenset({*self._configs, *self._device_topics(), *zones, self._topics.status, *self._left_over})
             self._memory.published = Published(devices=self._states, topics=topics)
 
     def withdraw(self) -> None:
         """Before leaving this broker for good: it is not to go on telling where people were."""
         with self._lock:
-            for topic in self._device_topics():
+            for topic in self._device_topics() | self._occupancy():
                 self._retain(topic, "")
 
     def _status(self) -> str:
@@ -179,9 +189,18 @@ class Publisher:
         topic = self._topics.device
         return {topic(name, leaf): value for name, states in self._states.items() for leaf, value in states.items()}
 
+    def _occupancy(self, *zones: str) -> dict[str, str]:
+        """Of these zones, or else of all."""
+        present: dict[str, list[str]] = {zone: [] for zone in zones or self._site.zones}
+        for name, states in self._states.items():
+            if (devices := present.get(states.get("zone", ""))) is not None:
+                devices.append(name)
+        return {self._topics.occupancy(zone): occupancy_json(sorted(devices)) for zone, devices in present.items()}
+
     def _retained(self) -> dict[str, str]:
         """All that the broker should retain. The status is last, as it vouches for the rest."""
-        return self._configs | self._device_topics() | {self._topics.status: self._status()}
+        occupancy = self._occupancy() if self._counting else {}
+        return self._configs | self._device_topics() | occupancy | {self._topics.status: self._status()}
 
     def _announce(self) -> None:
         """A broker that restarted may have forgotten everything."""
@@ -195,7 +214,7 @@ class Publisher:
             if self._settings.discovery:
                 self._connection.subscribe(f"{prefix}/status")
             if not self._lossless:  # a replay may know fewer devices than the service that owns these topics
-                for topic in (f"{root}/+/availability", f"{root}/+/zone"):
+                for topic in (*(f"{root}/+/{leaf}" for leaf in STATE_LEAVES), f"{root}/zones/+/occupancy"):
                     self._connection.subscribe(topic)
                 self._connection.subscribe(discovery.config_topic(self._site, prefix, "+"))
 
@@ -218,14 +237,21 @@ class Publisher:
         """Take over what only the broker knows of a device, and clear what is left of things that are gone."""
         leaf = topic.rpartition("/")[2]
         device = next((name for name in self._awaited_s if self._topics.device(name, leaf) == topic), None)
-        if device and payload in (self._site.zones if leaf == "zone" else ("online", "offline")):
-            self._states[device].setdefault(leaf, payload)
-        self._mend({topic: payload})
+        if device and payload in self._possible(leaf) and leaf not in self._states[device]:
+            self._states[device][leaf] = payload
+            self._recount(payload if leaf == "zone" else "")
+        self._overwritten[topic] = payload
+
+    def _possible(self, leaf: str) -> Collection[str]:
+        return self._site.zones if leaf == "zone" else self._site.floors if leaf == "floor" else ("online", "offline")
+
+    def _clear_unknown_places(self, states: dict[str, str]) -> None:
+        states |= {leaf: "" for leaf, payload in states.items() if payload not in self._possible(leaf)}
 
     def _mend(self, found: dict[str, str]) -> None:
-        wanted = self._retained()
+        wanted, undecided = self._retained(), {} if self._counting else self._occupancy()
         for topic, payload in found.items():
-            if payload != wanted.get(topic, ""):
+            if payload != wanted.get(topic, "") and topic not in undecided:
                 self._retain(topic, wanted.get(topic, ""))
 
     def _await_devices(self) -> None:
@@ -238,9 +264,7 @@ class Publisher:
             states = self._states[device]
             if now_s - since_s >= (self.offline_after_s if states.get("availability") == "online" else _SETTLE_S):
                 del self._awaited_s[device]
-                self._set_state(device, "availability", "offline")
-                if "zone" in states:
-                    self._set_state(device, "zone", "")
+                self._set_availability(device, online=False)
 
     def _do_what_is_due(self, health: Health) -> None:
         now_s = self._clock()
@@ -251,6 +275,9 @@ class Publisher:
             self._mend(found)
         if self._hearing and not self._lossless:
             self._give_up_on_the_unheard(now_s)
+        if not self._counting and all("availability" in states for states in self._states.values()):
+            self._counting = True
+            self._recount(*self._site.zones)
         if not self._settings.discovery:
             return
         if self._repeat_at_s <= now_s:
@@ -275,9 +302,21 @@ class Publisher:
             self._connection.send(topic, summary)
 
     def _set_state(self, device: str, leaf: str, payload: str) -> None:
-        if self._states[device].get(leaf) != payload:
+        if (before := self._states[device].get(leaf)) != payload:
             self._states[device][leaf] = payload
             self._retain(self._topics.device(device, leaf), payload)
+            if leaf == "zone":
+                self._recount(payload, before or "")  # the new zone first, so that nobody is nowhere in between
+
+    def _set_availability(self, device: str, online: bool) -> None:
+        self._set_state(device, "availability", "online" if online else "offline")
+        for leaf in () if online else self._states[device].keys() - {"availability"}:
+            self._set_state(device, leaf, "")
+
+    def _recount(self, *zones: str) -> None:
+        if self._counting and (drawn := [zone for zone in zones if zone in self._site.zones]):
+            for topic, payload in self._occupancy(*drawn).items():
+                self._retain(topic, payload)
 
     def _retain(self, topic: str, payload: str) -> None:
         self._overwritten.pop(topic, None)

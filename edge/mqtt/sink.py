@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
 from edge.health.report import Health
+from edge.history.outbox import Outbox
+from edge.mqtt.courier import Courier
 from edge.mqtt.memory import MEMORY_FILE, Memory
 from edge.mqtt.publisher import Publisher
 from edge.problems import Problem
@@ -19,8 +21,9 @@ class MqttSink:
     A replay publishes only to that, since its positions are not true now. It loses nothing, and remembers nothing.
     """
 
-    def __init__(self, live: Live, broker: str | None) -> None:
-        self._live, self._broker = live, broker
+    def __init__(self, live: Live, broker: str | None, outbox: Outbox) -> None:
+        self._live, self._broker, self._outbox, self._courier = live, broker, outbox, Courier(outbox)
+        self.hearing = live.replaying
         self._publisher: Publisher | None = None
         self._settings = live.setup.box.mqtt.with_broker(broker)
         self._site = live.setup.site
@@ -36,7 +39,7 @@ class MqttSink:
 
     @property
     def dropped(self) -> int:
-        return self._publisher.dropped if self._publisher else 0
+        return self._outbox.dropped + (self._publisher.dropped if self._publisher else 0)
 
     @property
     def problem(self) -> Problem | None:
@@ -44,18 +47,24 @@ class MqttSink:
         return self._problem or (Problem.of("no_broker", error) if error else None)
 
     def publish(self, events: Sequence[Event]) -> None:
-        if self._publisher:
-            for event in events:
-                if isinstance(event, Health) and not self._live.replaying:
-                    self._publisher.set_hearing(self._can_locate(event))
+        for event in events:
+            if isinstance(event, Health) and not self._live.replaying:
+                self.hearing = self._can_locate(event)
+                if self._publisher:
+                    self._publisher.set_hearing(self.hearing)
+            if self._publisher:
                 self._publisher.publish(event)
-            if not all(isinstance(event, Position) for event in events):
-                self._publisher.remember()
+        if self._publisher and not all(isinstance(event, Position) for event in events):
+            self._publisher.remember()
 
-    def _can_locate(self, health: Health | None) -> bool:
+    def send_waiting(self) -> None:
+        if self._publisher:
+            self._publisher.send_waiting(self._courier)
+
+    def _can_locate(self, health: Health) -> bool:
         setup = self._live.setup
         lost_its_model = setup.model is None and any(problem.name == "bad_model" for problem in setup.problems)
-        return health is not None and not health.deaf and not lost_its_model
+        return not health.deaf and not lost_its_model
 
     def reconfigure(self) -> None:
         """Follow the daemon's new setup."""
@@ -74,7 +83,7 @@ class MqttSink:
                 self._leave(self._publisher, for_good=not settings.broker or settings.address != self._settings.address)
             self._open(settings)
             for device, position in self._live.positions().items():  # what a first broker has not been told
-                self.publish([Availability(device, online=True), ZoneChange(device, position.zone)])
+                self.publish([Availability(device, online=True), position, ZoneChange(device, position.zone)])
 
     def _leave(self, publisher: Publisher, *, for_good: bool) -> None:
         """In the background: a broker that is away takes a second to take leave of."""
@@ -94,7 +103,7 @@ class MqttSink:
                 lossless=self._live.replaying,
                 offline_after_s=self._live.setup.box.locator.offline_after_s,
                 memory=self._memory,
-                hearing=self._live.replaying or self._can_locate(self._live.status.health),
+                hearing=self.hearing,
             ).__enter__()
 
     def __enter__(self) -> "MqttSink":
@@ -108,3 +117,4 @@ class MqttSink:
         self._memory.close()
         if self._publisher:
             self._publisher.__exit__(kind)
+        self._courier.collect_receipts()

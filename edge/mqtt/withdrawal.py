@@ -8,7 +8,7 @@ from edge.model.state import State
 from edge.mqtt.connection import Connection
 from edge.mqtt.discovery import discovery_configs
 from edge.mqtt.memory import MEMORY_FILE, Memory
-from edge.mqtt.messages import Topics
+from edge.mqtt.messages import STATE_LEAVES, Topics
 from edge.site import load_site
 
 _TIMEOUT_S = 10.0
@@ -20,7 +20,8 @@ def withdraw_site(state: State) -> bool:
     if not settings.broker:
         return False
     topics = Topics(site.name)
-    retained = {topics.device(name, leaf) for name in site.devices for leaf in ("availability", "zone")}
+    retained = {topics.device(name, leaf) for name in site.devices for leaf in STATE_LEAVES}
+    retained |= {topics.occupancy(zone) for zone in site.zones}
     with closing(Memory(state.folder / MEMORY_FILE)) as memory:
         retained |= memory.published.topics | discovery_configs(site, settings.discovery_prefix).keys()
     connection = Connection(settings, topics.status, lambda: None, lambda *_: None)

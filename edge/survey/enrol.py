@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from edge.errors import UserError
+from edge.history.store import History
 from edge.model.state import State
 from edge.nexmon.extraction import warn_if_filter_goes_off
 from edge.radio import format_mac
@@ -44,7 +45,9 @@ def unenrol(state: State, name: str, *, anchor: bool = False) -> Site:
         del tables[written_key(tables, name)]
 
     with state.lock():
-        return _edit_noting_removals(state, change)
+        site = _edit_noting_removals(state, change)
+    History(state.folder).forget_removed(site)
+    return site
 
 
 def _edit_noting_removals(state: State, change: Callable[[Table], None]) -> Site:

@@ -16,6 +16,8 @@ from tests.broker import free_port, wait_until
 from tests.mqtt.events import ROOT, STATUS, Clock, flat, health, position
 
 POSITION, ZONE, AVAILABILITY = (f"{ROOT}/zoe/{leaf}" for leaf in ("position", "zone", "availability"))
+HALL, KITCHEN = (f"{ROOT}/zones/{zone}/occupancy" for zone in ("hall", "kuche"))
+NOBODY, ZOE = '{"count": 0, "devices": []}', '{"count": 1, "devices": ["Zoë"]}'
 CONFIG = "homeassistant/device/envcoloc-my-flat/{}/config"
 
 
@@ -46,7 +48,7 @@ def test_events_reach_their_topics_and_only_states_are_retained(broker):
     assert inbox.wait_for(STATUS, count=2) == ["online", "offline"]
     assert inbox.payloads(POSITION) == [position_json(position())]
     assert json.loads(inbox.payloads(f"{ROOT}/health")[0])["receivers"]["AP 1"]["frame_rate_hz"] == 20
-    assert broker.retained() == {STATUS: "offline", ZONE: "Küche", AVAILABILITY: "online"}
+    assert broker.retained() == {STATUS: "offline", ZONE: "Küche", AVAILABILITY: "online", HALL: NOBODY, KITCHEN: ZOE}
 
 
 def test_leaving_every_zone_clears_the_retained_one(broker):
@@ -137,11 +139,12 @@ def test_what_is_gone_is_removed_whether_it_went_during_a_run_or_between_two(bro
 
     with publisher(broker, lossless=True):
         pass
-    assert broker.retained() == retained, "a replay removes nothing"
-    with publisher(broker) as live:
+    assert broker.retained().keys() >= retained.keys(), "a replay removes nothing"
+    with publisher(broker, flat(zones=["Hall"]), clock=Clock()) as live:
         settle(live, broker)
-    configs = {CONFIG.format(thing) for thing in ("site", "device-zoe", "receiver-ap-1")}
-    assert broker.retained().keys() == other_site.keys() | configs | {STATUS}
+        live.publish(health())
+    configs = {CONFIG.format(thing) for thing in ("site", "device-zoe", "zone-hall", "receiver-ap-1")}
+    assert broker.retained().keys() == other_site.keys() | configs | {STATUS, HALL}
 
 
 def test_a_renamed_site_moves_to_its_new_topics(broker):
@@ -204,7 +207,7 @@ def test_home_assistants_birth_brings_configs_and_states_again(broker):
     read = {entity["state_topic"] for entity in json.loads(configs[0])["components"].values()}
     assert read == {ZONE, AVAILABILITY, f"{ROOT}/zoe/summary"}
     shown = [key for key, each in json.loads(configs[0])["components"].items() if each.get("enabled_by_default", True)]
-    assert shown == ["presence", "zone"]
+    assert shown == ["presence", "tracker", "zone"]
 
 
 def until_retained(live, broker, condition):
@@ -275,7 +278,8 @@ def test_a_deaf_box_is_offline_and_keeps_what_it_found_retained(broker):
         until_retained(live, broker, (found | {STATUS: "offline"}).__eq__)
         live.set_hearing(True)
         clock.now_s = 1290
-        until_retained(live, broker, (found | {STATUS: "online", f"{ROOT}/new/availability": "offline"}).__eq__)
+        found |= {STATUS: "online", f"{ROOT}/new/availability": "offline", HALL: ZOE, KITCHEN: NOBODY}
+        until_retained(live, broker, found.__eq__)
         clock.now_s = 1301
         until_retained(live, broker, lambda retained: retained[AVAILABILITY] == "offline" and ZONE not in retained)
 
@@ -290,3 +294,43 @@ def test_a_zone_that_is_renamed_or_deleted_does_not_stay_on_a_device_of_the_last
         until_retained(live, broker, lambda retained: retained[ZONE] == "Lobby")
         live.update_site(flat("Zoë", "bo", zones=()))
         until_retained(live, broker, lambda retained: ZONE not in retained)
+
+
+def test_occupancy_follows_the_zones_also_of_a_device_named_zones(broker):
+    inbox = broker.subscribe(f"{ROOT}/zones/+/occupancy")
+    with publisher(broker, flat("Zoë", "zones"), lossless=True) as replay:
+        for device, zone in (("zones", "Hall"), ("Zoë", "Hall"), ("zones", "Küche")):
+            replay.publish(ZoneChange(device, zone))
+        replay.publish(Availability("zones", online=False))
+        replay.update_site(flat("zones", zones=["Hall"]))
+    inbox.wait_for(KITCHEN, "")
+    hall = [json.loads(each) for each in inbox.wait_for(HALL, count=5)]
+    assert [each["devices"] for each in hall] == [[], ["zones"], ["Zoë", "zones"], ["Zoë"], []]
+    assert [each["count"] for each in hall] == [0, 1, 2, 1, 0]
+    assert [each and json.loads(each)["count"] for each in inbox.payloads(KITCHEN)] == [0, 1, 0, ""]
+
+
+def test_a_box_without_a_memory_calls_no_room_empty_before_it_knows(broker):
+    for topic, payload in ((AVAILABILITY, "online"), (ZONE, "Hall"), (HALL, ZOE)):
+        broker.publish(topic, payload, retain=True)
+    inbox = broker.subscribe(HALL)
+    with publisher(broker, clock=Clock()) as live:
+        until_retained(live, broker, lambda retained: retained.get(KITCHEN) == NOBODY)
+    assert set(inbox.payloads(HALL)) == {ZOE}
+
+
+def test_the_floor_is_retained_until_the_device_or_the_floor_is_gone(broker):
+    floor, site = f"{ROOT}/zoe/floor", flat(floors=["Erdgeschoß", "upper"])
+    inbox = broker.subscribe(floor)
+    with publisher(broker, site, lossless=True) as replay:
+        for name in ("Erdgeschoß", "Erdgeschoß", "upper"):
+            replay.publish(position(floor=name))
+        replay.publish(Availability("Zoë", online=False))
+        replay.publish(position(floor="upper"))
+    assert inbox.wait_for(floor, count=4) == ["Erdgeschoß", "upper", "", "upper"]
+    with publisher(broker, site, clock=Clock()) as live:
+        settle(live, broker)
+        live.publish(health())
+        assert broker.retained()[floor] == "upper"
+        live.update_site(flat(floors=["Erdgeschoß"]))
+        until_retained(live, broker, lambda retained: floor not in retained)
