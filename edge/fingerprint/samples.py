@@ -11,6 +11,12 @@ from edge.radio.rows import Rows
 MARK_ERROR_M = 0.03  # of a hand above a taped mark
 
 
+def heard_by(features: Floats) -> Bools:
+    """(n, receivers) of features (n, views, receivers, size)."""
+    heard: Bools = np.logical_or.reduce(np.isfinite(features), axis=(1, 3))
+    return heard
+
+
 @dataclass(frozen=True, eq=False)
 class Samples(Rows):
     """One row for each pool of one device's frames.
@@ -61,6 +67,11 @@ class Samples(Rows):
     def on_foot(self) -> Bools:
         """Which are from a walk, and not from a marked point."""
         return self.label_error_m > MARK_ERROR_M
+
+    @property
+    def heard(self) -> Bools:
+        """(n, receivers) in any view."""
+        return heard_by(self.features)
 
     def view(self, view: int) -> "Samples":
         """With the features (n, receivers, size) of one view."""

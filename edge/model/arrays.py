@@ -39,6 +39,7 @@ class ModelArrays:
         feature_change: (views, size) how much each feature differs between neighbouring survey points.
         basis: (receivers, functions, cells) what a radio map's corrections are made of.
         cell_floor: (cells,) numbers into the site's `floor_names`. None for one floor.
+        hearing: (receivers, cells) the chance of being heard. None if every receiver heard the whole survey.
     """
 
     cells_m: Floats
@@ -48,6 +49,7 @@ class ModelArrays:
     views: tuple[ViewArrays, ...] = ()
     basis: Floats | None = None
     cell_floor: Array | None = None
+    hearing: Floats | None = None
 
     @property
     def floor_numbers(self) -> Ints:

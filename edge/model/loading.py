@@ -53,6 +53,7 @@ def _check_shapes(bundle: Bundle) -> None:
         (arrays.anchor_signatures, (receivers, len(spec.anchors), SIGNATURE)),
         (arrays.feature_change, (len(spec.views), extractor.size)),
     ]
+    shapes += [] if arrays.hearing is None else [(arrays.hearing, (receivers, cells))]
     for view in arrays.views:
         shapes += [(view.initial, (view.initial.size,)), (view.offsets, (bank, view.initial.size))]
         shapes += [(view.radio_map.expected, (receivers, PRODUCTS, cells))] if view.radio_map else []

@@ -9,9 +9,11 @@ import numpy as np
 from edge.arrays import Array, Bools, Floats, Ints, batches, unfolded
 from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.extractor import ANTENNAS
+from edge.fingerprint.samples import heard_by
 from edge.model.bundle import STEP_POINTS, Bundle
 from edge.model.floor import Estimates, Floor
 from edge.model.runtime import RuntimeName, open_runtime
+from edge.model.silence import Silence
 from edge.site import Site
 
 # One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
@@ -72,6 +74,8 @@ class Model:
         )
         self.parameters = self.start(0)
         self._runtime = open_runtime(bundle, runtime)
+        hearing = bundle.arrays.hearing
+        self._silence = None if hearing is None else Silence(hearing, self.spec.inside_cells)
         self._prepared: dict[int, dict[str, Array]] = {}
 
     def start(self, offset: int) -> list[Floats]:
@@ -104,13 +108,18 @@ class Model:
         return np.tile(in_view[..., None, None], (len(self.receivers), self.extractor.size))
 
     def evidence(
-        self, features: Floats, frames: Sequence[int] | Ints | None = None, weights: Floats | None = None
+        self,
+        features: Floats,
+        frames: Sequence[int] | Ints | None = None,
+        weights: Floats | None = None,
+        listening: Bools | None = None,
     ) -> Evidence:
         """Of aligned features (n, views, receivers, size). Each receiver speaks in its best view.
 
         Args:
             frames: (n,) how many each was pooled from.
             weights: (receivers,) below 1 for those that are doubted. They count for less, and widen the radius.
+            listening: (n, receivers) or (receivers,), known to have been at work. Only their silence counts.
         """
         total = np.zeros((len(features), len(self.floor.cells_m)), np.float32)
         shape = len(features), len(self.receivers)
@@ -128,6 +137,9 @@ class Model:
             silent ^= speaks
             if not np.count_nonzero(silent):
                 break
+        if self._silence:
+            missed = ~heard_by(features) & self.usable.any(axis=0) & (False if listening is None else listening)
+            total += self._silence.log_likelihood(~silent, missed, [0] * len(total) if frames is None else frames)
         if frames is not None:
             total *= _TRUST_BY_FRAMES.take(frames, 0, mode="clip")
         speakers = (spoken := ~silent).sum(axis=1)

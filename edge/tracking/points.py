@@ -33,7 +33,8 @@ def locate_session(model: Model, session: Session, site: Site) -> list[Located]:
     samples = session.samples
     aligned = model.extractor.rotated(samples.features, phases_of(calibrate(model, session)))
     quality_of = QualityJudge(model)
-    evidence = quality_of.with_walls(model.evidence(aligned, samples.frames), aligned)
+    listening = np.logical_or(samples.heard.any(axis=0), np.isfinite(session.anchors.signatures).any(axis=(1, 2)))
+    evidence = quality_of.with_walls(model.evidence(aligned, samples.frames, listening=listening), aligned)
     estimates = model.estimate(evidence)
     errors_m = np.linalg.norm(estimates.xy_m - samples.xy_m, axis=1)
     floors = [model.floor_names(site)[number] for number in estimates.floor]

@@ -6,6 +6,7 @@ import numpy as np
 
 from edge.arrays import Bools
 from edge.calibration.keeper import CalibrationKeeper
+from edge.fingerprint.pooling import WINDOW_S
 from edge.model.floor import Estimates
 from edge.model.model import Evidence, Model
 from edge.model.quality import QualityJudge
@@ -36,6 +37,7 @@ class Tracker:
         self._devices = {device.mac: index for index, device in enumerate(site.devices.values())}
         self._anchors = tuple(anchor.mac for anchor in site.anchors.values())
         self._recent, self.filter = RecentFrames(model, len(site.devices)), Filter(model, len(site.devices))
+        self._heard_s = np.full(len(model.receivers), -np.inf)
         same_model = before is not None and before.model.name == model.name
         self.keeper: CalibrationKeeper = (
             before.keeper if before and same_model else CalibrationKeeper(model, self._anchors)
@@ -51,6 +53,7 @@ class Tracker:
         macs, links = heard.table.mac.tolist(), []
         for receiver, name in enumerate(self.model.receivers):
             if span := heard.spans.get(name):
+                self._heard_s[receiver] = now_s
                 rows = range(span.start, span.stop)
                 links += [(row, self._devices[macs[row]], receiver) for row in rows if macs[row] in self._devices]
                 if beacons := [row for row in rows if macs[row] in self._anchors]:
@@ -65,7 +68,9 @@ class Tracker:
         if not (due := due.where(usable)).devices:
             return None
         settled, moved = self.filter.settle(due.devices, due.features)
-        evidence = self.model.evidence(self.keeper.aligned(settled), due.frames, self.keeper.weights)
+        # A receiver that brought a beacon, or anybody's frame, in the meantime was not down.
+        listening = self._heard_s > np.array(due.time_s)[:, None] - WINDOW_S / 2
+        evidence = self.model.evidence(self.keeper.aligned(settled), due.frames, self.keeper.weights, listening)
         evidence = self.quality_of.with_walls(evidence, settled)
         estimates = self.filter.update(due.devices, due.time_s, moved, evidence.log_likelihood)
         estimates = estimates.widened(evidence.radius_scale)
