@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from edge.box import load_box
+from edge.acceptance.run import Installed, accept
 from edge.calibration.adaptation import Adaptation, adapt_model
 from edge.calibration.surveys import read_session
 from edge.importing.clocks import import_recording
@@ -16,11 +16,9 @@ from edge.site import load_site, load_survey
 from edge.site.folders import check_not_left_out
 from edge.site.provenance import point_digests
 from edge.tracking.events import Position
-from edge.tracking.locator import Locator
-from edge.tracking.points import Located, locate_session
-from edge.tracking.replay import replay_events
+from edge.tracking.points import Located
 
-__all__ = ["adapt", "install", "load_site", "locate", "read_capture", "replay", "rollback"]
+__all__ = ["accept", "adapt", "install", "load_site", "locate", "read_capture", "replay", "rollback"]
 
 log = logging.getLogger(__name__)
 
@@ -48,23 +46,13 @@ def rollback(state: Path | str) -> str:
 
 def locate(survey: Path | str, state: Path | str) -> list[Located]:
     """One position for each point of a survey. The log warns of points that the model has learned from."""
-    box = State(state)
-    model = box.model(entry := box.active())
-    site = box.site(model)
-    points = load_survey(survey, site, need_coordinates=False)
-    digests = point_digests([points])
-    for how, learned in ("trained on", set(model.spec.trained_on)), ("adapted on", set(box.adapted_on(entry))):
-        if count := sum(digest in learned for digest in digests):
-            text = "The model was %s %d of these %d points, so they flatter it: other points show its true error."
-            log.warning(text, how, count, len(digests))
-    return locate_session(model, read_session(points, model.receivers, model.extractor), site)
+    installed = Installed(state)
+    points = load_survey(survey, installed.site, need_coordinates=False)
+    installed.cautions(point_digests([points]), "points")
+    return installed.locate(points)
 
 
 def replay(recording: Path | str, state: Path | str, speed: float = 0.0) -> Iterator[Position]:
     """The positions that the locator would publish for a recording."""
-    model = State(state).model()
-    site = State(state).site(model)
-    events = replay_events(
-        Locator(model, site, load_box(Path(state)).locator), import_recording(recording, site), speed
-    )
-    return (event for event in events if isinstance(event, Position))
+    installed = Installed(state)
+    return installed.replay(import_recording(recording, installed.site), speed)

@@ -36,6 +36,5 @@ def inspect(
         print(f"\n{'transmitter':<17} {'datagrams':>10} {'frames':>9} {'RSSI, dBm':>10}")
     for row in transmitters:
         remark = "  looks like an access point" if row["access_point"] else ""
-        print(
-            f"{row['mac'] or 'not named':<17} {row['datagrams']:>10} {row['frames']:>9} {row['rssi_median'] or '-':>10}{remark}"
-        )
+        mac = row["mac"] or "not named"
+        print(f"{mac:<17} {row['datagrams']:>10} {row['frames']:>9} {row['rssi_median'] or '-':>10}{remark}")

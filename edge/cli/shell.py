@@ -3,10 +3,12 @@
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
 from edge.errors import UserError, report
+from edge.version import version
 
 # EX_CONFIG. The units do not restart on it, since only a person can mend the cause.
 USER_ERROR_EXIT = 78
@@ -14,9 +16,25 @@ USER_ERROR_EXIT = 78
 
 def new_app(summary: str) -> typer.Typer:
     """An app whose help is plain text: drawing it with rich doubles the start-up time."""
-    return typer.Typer(
+    app = typer.Typer(
         help=summary, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
+
+    @app.callback()
+    def options(
+        _: Annotated[
+            bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the release.")
+        ] = False,
+    ) -> None:
+        pass
+
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"envcoloc {version()}")
+        raise typer.Exit
 
 
 def run_app(app: typer.Typer) -> None:

@@ -5,13 +5,13 @@ import io
 import warnings
 from collections.abc import Iterator
 from html import escape
-from importlib.resources import files
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from edge import reports
 from edge.files import write_atomically
 from trainer.evaluate import figures, site_figures, wording
 from trainer.evaluate.methods import METHODS
@@ -30,16 +30,6 @@ _STYLE = {
     "grid.color": "#eceef1",
     "legend.frameon": False,
 }
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title}</title>
-<style>{style}</style>
-<header><h1>{title}</h1><p>{set_up}</p></header>
-<main>{sections}</main>
-</html>
-"""
 
 
 def write_report(results: Results, path: Path) -> None:
@@ -55,15 +45,7 @@ def write_report(results: Results, path: Path) -> None:
             "Learning": _learning(results),
             "The site's signals": _signals(results),
         }
-        filled = {title: "".join(parts) for title, parts in sections.items()}
-    page = _PAGE.format(
-        title=escape(f"Accuracy at {results.site.name}"),
-        style=files(__package__).joinpath("report.css").read_text(),
-        set_up=escape(wording.set_up(results)),
-        sections="\n".join(
-            f"<section><h2>{escape(title)}</h2>{body}</section>" for title, body in filled.items() if body
-        ),
-    )
+        page = reports.page(f"Accuracy at {results.site.name}", wording.set_up(results), sections)
     write_atomically(path, page.encode())
 
 
@@ -81,13 +63,15 @@ def _weak_spots(results: Results) -> Iterator[str]:
     yield '<div class="beside">'
     untested = " Grey ones were never tested." if np.isnan(results.by_point(results.headline)).any() else ""
     yield _figure(figures.error_over_floor(results), f"The mean error at each surveyed point.{untested}")
-    yield f"<div>{_table(wording.weakest_points(results))}{_table(wording.zones(results))}</div></div>"
+    yield f"<div>{reports.table(wording.weakest_points(results))}{reports.table(wording.zones(results))}</div></div>"
 
 
 def _comparison(results: Results) -> Iterator[str]:
     plan, (best, _, support) = results.plan, results.headline
     others = [name for name in plan.methods if name not in ("noenv", "nodiff")] or list(plan.methods)
-    yield _table(wording.comparison(results, others, support), f"Table I. Error [m] with {support} support points.")
+    yield reports.table(
+        wording.comparison(results, others, support), f"Table I. Error [m] with {support} support points."
+    )
     if "sub-region" in plan.protocols:
         yield (
             "<p>In a sub-region, the support points give away roughly where the queries are, so judge a method against "
@@ -97,7 +81,7 @@ def _comparison(results: Results) -> Iterator[str]:
     yield _figure(figures.method_cdfs(results, others), f"The errors' distribution with {support} support points.")
     if len(plan.support) > 1:
         for protocol in plan.protocols:
-            yield _table(wording.by_support(results, protocol), f"Mean error [m] by support size, {protocol}.")
+            yield reports.table(wording.by_support(results, protocol), f"Mean error [m] by support size, {protocol}.")
         method = "envcoloc" if "envcoloc" in plan.methods else best
         yield _figure(figures.support_cdfs(results, method), f"{METHODS[method].label}, by number of support points.")
 
@@ -105,12 +89,12 @@ def _comparison(results: Results) -> Iterator[str]:
 def _ablation(results: Results) -> Iterator[str]:
     variants, support = [name for name in wording.ABLATIONS if name in results.plan.methods], results.headline[2]
     if len(variants) > 1:
-        yield _table(
+        yield reports.table(
             wording.comparison(results, variants, support), f"Table II. Error [m] with {support} support points."
         )
         yield _figure(figures.method_cdfs(results, variants), "The variants' errors. Equal curves hide each other.")
     yield from (f"<p>{escape(text)}</p>" for text in wording.scan_verdicts(results))
-    yield _table(wording.theory(results), "The paper's theory, measured on tasks of the target round.")
+    yield reports.table(wording.theory(results), "The paper's theory, measured on tasks of the target round.")
 
 
 def _learning(results: Results) -> Iterator[str]:
@@ -136,16 +120,6 @@ def _signals(results: Results) -> Iterator[str]:
         name = list(site.receivers)[pair.receiver]
         caption = f"Two points about equally far from {name}, and what the scan finds on the way to each."
         yield _figure(site_figures.fresnel_zones(site, target, target.scan, pair, amplitudes), caption)
-
-
-def _table(table: wording.Table, caption: str = "") -> str:
-    heading, *rows = ([escape(cell) for cell in row] for row in table)
-    if not rows:
-        return ""
-    head = "".join(f'<th scope="col">{cell}</th>' for cell in heading)
-    body = "".join(f'<tr><th scope="row">{row[0]}</th><td>{"</td><td>".join(row[1:])}</td></tr>' for row in rows)
-    title = f"<caption>{escape(caption)}</caption>" if caption else ""
-    return f'<div class="table"><table>{title}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
 
 
 def _figure(figure: Figure, caption: str) -> str:

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from edge.reports import Table, columns
 from trainer.evaluate.methods import METHODS
 from trainer.evaluate.results import STATISTICS, Results, Score
-
-Table = list[list[str]]  # the first row is the heading
 
 ABLATIONS = ("metaloc", "noenv", "nodiff", "envcoloc", "envcoloc-bundle")
 _WEAKEST = 5
@@ -85,14 +84,14 @@ def zones(results: Results) -> Table:
 
 def theory(results: Results) -> Table:
     """The terms of section IV, for each conditioned generator."""
-    columns = {
+    measured = {
         f"{METHODS[method].label}, {protocol}": terms
         for protocol in results.plan.protocols
         for method in ("envcoloc", "nodiff")
         if (terms := results.notes(method, protocol).get("theory"))
     }
-    rows = [[label, *(f"{terms[name]:.3g}" for terms in columns.values())] for name, label in _THEORY.items()]
-    return [["Term", *columns], *(rows if columns else [])]
+    rows = [[label, *(f"{terms[name]:.3g}" for terms in measured.values())] for name, label in _THEORY.items()]
+    return [["Term", *measured], *(rows if measured else [])]
 
 
 def scan_verdicts(results: Results) -> list[str]:
@@ -128,8 +127,8 @@ def in_words(results: Results) -> str:
     parts = [
         f"{case(results)}: the mean error is {score.mean_m:.2f} m, and 80% are within {score.p80_m:.2f} m.",
         set_up(results),
-        *(f"Mean error [m], {each}:\n{_columns(by_support(results, each))}" for each in plan.protocols),
-        *(_columns(table) for table in (weakest_points(results), zones(results)) if table[1:]),
+        *(f"Mean error [m], {each}:\n{columns(by_support(results, each))}" for each in plan.protocols),
+        *(columns(table) for table in (weakest_points(results), zones(results)) if table[1:]),
     ]
     return "\n\n".join([*parts, *scan_verdicts(results), *cautions(results)]) + "\n"
 
@@ -138,8 +137,3 @@ def _cell(score: Score | None, statistic: str) -> str:
     if score is None:
         return "-"
     return f"{getattr(score, statistic):.2f}" + (f" ± {score.spread_m[statistic]:.2f}" if score.spread_m else "")
-
-
-def _columns(table: Table) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return "\n".join("   ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in table)
