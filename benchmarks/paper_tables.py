@@ -49,6 +49,7 @@ def main() -> None:
     protocols = ("whole-room", "sub-region")
     options = {
         "methods": ["all"],
+        "folds": 1,  # the paper tests at places that the training rounds surveyed too
         "protocols": protocols,
         "support": (1, 5, 10, 30),
         "iterations": arguments.iterations,

@@ -15,6 +15,7 @@ from edge.fingerprint.amplitude import AmplitudeExtractor
 from edge.fingerprint.anchor import SIGNATURE, Anchors, describe_anchors, may_be_beacons, pool_beacons
 from edge.fingerprint.arrival import ArrivalExtractor
 from edge.fingerprint.extractor import ANTENNAS, Extractor, FeatureSettings
+from edge.fingerprint.phase_differences import PhaseExtractor
 from edge.fingerprint.pooling import WINDOW_FRAMES, pool_stay
 from edge.fingerprint.rotation import measure_turns
 from edge.fingerprint.samples import MARK_ERROR_M, Samples
@@ -27,7 +28,11 @@ from edge.site import Point, Site, Survey
 
 log = logging.getLogger(__name__)
 
-EXTRACTORS: dict[str, type[Extractor]] = {"arrival": ArrivalExtractor, "amplitude": AmplitudeExtractor}
+EXTRACTORS: dict[str, type[Extractor]] = {
+    "arrival": ArrivalExtractor,
+    "amplitude": AmplitudeExtractor,
+    "phase": PhaseExtractor,
+}
 
 # A still device's fingerprint has settled long before this many frames, so longer captures are thinned evenly.
 MOST_FRAMES = 256

@@ -43,7 +43,7 @@ def recording(**changes):
 def positions(times_s, device="phone"):
     """Always on the ground floor, and a tenth of the time in seconds off."""
     plain = Position(device, 0, 0, 0, None, 0.5, "ok", "<s>kitchen", (), "model")
-    return [replace(plain, time=t, x=10 - abs(10 - t), y=1 + t / 10, floor="ground") for t in times_s]
+    return [replace(plain, time=t, x=10 - abs(10 - t), y=1 + t / 10, floor="ground") for t in map(float, times_s)]
 
 
 def test_the_figures_of_a_walk_whose_errors_are_known():

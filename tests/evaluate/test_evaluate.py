@@ -11,14 +11,16 @@ from edge.errors import UserError
 from tests.commands import run
 from tests.paper.small_site import TINY_GENERATOR
 from trainer import api
+from trainer.evaluate import run as running
 from trainer.evaluate import theory
+from trainer.evaluate.intervals import intervals_m
 from trainer.evaluate.methods import METHODS, Experiment
-from trainer.evaluate.plan import divide, splits, trainings, with_rounds, with_support
+from trainer.evaluate.plan import divide, splits, trainings, with_rounds, with_splits
 from trainer.paper import recipe as paper
 from trainer.recipes import recipe_settings
 from trainer.rounds import read_site
 
-OPTIONS = {"methods": ["all"], "support": [1, 10], "seeds": [0, 1], "draws": 1, "iterations": 3}
+OPTIONS = {"methods": ["all"], "support": [1, 10], "seeds": [0, 1], "draws": 1, "iterations": 3, "folds": 1}
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +63,7 @@ def test_the_scores_follow_from_the_saved_predictions(compared):
         by_seed = np.linalg.norm(positions_m(rows) - positions_m(rows, "true_"), axis=1).reshape(2, -1)
         assert score["mean_m"] == pytest.approx(by_seed.mean(), abs=1e-3)
         assert score["p80_m"] == pytest.approx(np.percentile(by_seed, 80, axis=1).mean(), abs=1e-3)
+        assert (score["points"], score["predictions"]) == (len({row["point"] for row in rows}), len(rows))
         assert score["spread_m"]["median_m"] == pytest.approx(np.median(by_seed, axis=1).std(ddof=1), abs=1e-3)
 
 
@@ -71,6 +74,7 @@ def test_the_methods_stand_to_each_other_as_they_must(compared):
     scores = json.loads((compared / "results.json").read_text())["scores"]
     mean_m = {score["method"]: score["mean_m"] for score in scores if score["support"] == 10}
     assert all(mean_m[method] < 0.9 * mean_m["centre"] for method in ("knn-tuned", "transloc", "confi"))
+    assert mean_m["knn-phase"] < 0.7 * mean_m["knn-tuned"]
     assert mean_m["default"] < 0.5 * mean_m["centre"]
 
 
@@ -78,10 +82,12 @@ def test_the_report_holds_every_figure_and_fetches_nothing(compared):
     page = (compared / "report.html").read_text()
     sources = re.findall(r'(?:src|href)="([^,"]*)', page)
     assert sources == ["data:image/svg+xml;base64"] * 8
-    assert all(text in page for text in ("Table I.", "Table II.", "R(Y)", "simulated"))
+    assert all(text in page for text in ("Table I.", "Table II.", "R(Y)", "simulated", "arXiv:"))
+    assert [len(list(compared.glob(f"figures/*.{ending}"))) for ending in ("svg", "pdf")] == [8, 8]
+    assert len(list(compared.glob("tables/*.csv"))) == page.count("<table>")
 
 
-def test_resume_trains_nothing_again_unless_an_option_changed(small_site, compared, tmp_path, monkeypatch):
+def test_resume_trains_nothing_again_unless_an_option_changed(small_site, compared, tmp_path, monkeypatch, caplog):
     out = shutil.copytree(compared, tmp_path / "again")
     monkeypatch.setattr(Experiment, "once", lambda *_: 1 / 0)
     options = OPTIONS | {"methods": ["transloc"], "resume": True}
@@ -89,12 +95,29 @@ def test_resume_trains_nothing_again_unless_an_option_changed(small_site, compar
     assert predictions(out)["transloc"] == predictions(compared)["transloc"]
     with pytest.raises(ZeroDivisionError):
         api.evaluate(small_site, out, **options | {"iterations": 4})
+    assert not (out / "figures/ablation.svg").exists()
+    monkeypatch.setattr(running, "version", lambda: "99")
+    with pytest.raises(ZeroDivisionError):
+        api.evaluate(small_site, out, **options)
+    assert "from another version" in caplog.text
 
 
-@pytest.mark.parametrize("options", [{}, {"folds": 3}, {"rounds": ["round2"], "target": "round2"}])
+def test_a_report_is_replaced_only_on_request(small_site, compared):
+    with pytest.raises(UserError, match="--overwrite"):
+        api.evaluate(small_site, compared, methods=["centre"])
+
+
+def test_an_interval_counts_a_point_once_however_often_it_is_answered():
+    errors_m = np.random.default_rng(0).normal(1, 0.2, 100)
+    once, often = intervals_m(errors_m, np.arange(100)), intervals_m(errors_m.repeat(30), np.arange(100).repeat(30))
+    assert once == pytest.approx(often)
+    assert once[0] == pytest.approx(errors_m.mean() + np.array([-1.96, 1.96]) * errors_m.std() / 10, abs=0.006)
+
+
+@pytest.mark.parametrize("options", [{}, {"folds": 1}, {"folds": 3}, {"rounds": ["round2"], "target": "round2"}])
 def test_no_query_was_trained_on(small_site, options):
     data, plan = read_site(small_site, "arrival", scans=False), with_rounds(small_site, options | {"support": [0, 10]})
-    plan, tested = with_support(plan, data.rounds[-1]), set()
+    plan, tested = with_splits(plan, data), set()
     for training in trainings(plan):
         known, target, testable = divide(data, plan, training)
         trained = {(each.name, name) for each in known.rounds for name in each.samples.group.tolist()}
@@ -106,7 +129,7 @@ def test_no_query_was_trained_on(small_site, options):
                 seen = {tuple(xy_m) for xy_m in known.places_m} & {
                     tuple(xy_m) for xy_m in target.samples.xy_m[split.query].round(2)
                 }
-                assert bool(seen) == (plan.folds == 1)
+                assert bool(seen) == plan.seen_places == (options == {"folds": 1})
                 tested |= {*split.query}
     assert len(tested) == len(target.samples)
 
@@ -117,11 +140,16 @@ def test_one_round_without_a_scan_is_cross_validated_and_names_stay_text(small_s
         small_site / "rounds/round1", site / "rounds/<b>day", ignore=shutil.ignore_patterns("scan.*", "mark*")
     )
     (site / "site.toml").write_text((small_site / "site.toml").read_text())
-    text = run("trainer", "evaluate", site, "--out", tmp_path / "out", "--methods", "centre,knn-tuned")
-    assert all(words in text for words in ("KNN, tuned, not adapted", "in 5 parts", "Weakest points", "Zone"))
+    options = "--methods", "knn-tuned,nodiff,envcoloc", "--iterations", 0, "--folds", 2
+    text = run("trainer", "evaluate", site, "--out", tmp_path / "out", *options)
+    assert all(words in text for words in ("NoEnv, not adapted", "in 2 parts", "Weakest points", "Zone"))
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    assert (results["options"]["methods"], results["options"]["scan"]) == (["knn-tuned", "noenv"], False)
+    assert results["headline"]["predictions"] == len(list(site.glob("rounds/*/captures/*")))
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;b&gt;day" in page
     assert "<b>" not in page
+    assert "the scan" not in page
 
 
 @pytest.mark.parametrize(
@@ -131,7 +159,7 @@ def test_one_round_without_a_scan_is_cross_validated_and_names_stay_text(small_s
         ({"target": "round9"}, "no round round9"),
         ({"support": ["ten"]}, "`support`"),
         ({"support": [500]}, "leave none to test"),
-        ({"methods": ["knn"], "support": [0]}, "need support points"),
+        ({"methods": ["knn"], "support": [0]}, "needs support points"),
         ({"rounds": ["round1"], "target": "round1", "folds": 1}, "both trained and tested on"),
     ],
 )

@@ -10,8 +10,8 @@ from edge.extras import require_extra
 from trainer.cli.options import DeviceOption, ScanOption, listed, without_unset
 
 _METHODS = (
-    "all, or some of centre, centroid, ri, knn, knn-tuned, transloc, confi, metaloc, noenv, nodiff, envcoloc, "
-    "envcoloc-bundle, default."
+    "all, or some of centre, centroid, ri, knn, knn-tuned, knn-phase, transloc, confi, metaloc, noenv, nodiff, "
+    "envcoloc, envcoloc-bundle, default, and your own as FILE.py:FUNCTION."
 )
 
 
@@ -32,7 +32,8 @@ def evaluate(
     draws: Annotated[int, typer.Option(min=1, help="Tasks for each seed and support size.")] = 10,
     retrain: Annotated[bool, typer.Option("--retrain", help="Train anew for each seed, not once.")] = False,
     folds: Annotated[
-        int | None, typer.Option(min=1, help="Test on places that no round trained on.", show_default="5 for one round")
+        int | None,
+        typer.Option(min=1, help="Parts of the places, each held out in turn.", show_default="5 if places are shared"),
     ] = None,
     iterations: Annotated[
         int | None, typer.Option(min=0, help="Of the outer loop.", show_default="the recipe's")
@@ -40,13 +41,16 @@ def evaluate(
     scan: ScanOption = True,
     device: DeviceOption = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Keep the methods that an earlier run finished.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier report in --out.")] = False,
+    predictions: Annotated[list[Path] | None, typer.Option(help="A table of your own answers; repeatable.")] = None,
+    export: Annotated[bool, typer.Option("--export", help="Also write the features and labels.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Measure how accurate a site is and where it is weak, or compare methods. Lists are separated by commas.
 
     Example: trainer evaluate my-site --out my-report
 
-    The paper's: trainer evaluate my-site --out tables --methods all --protocol both --support 1,5,10,30 --queries 20
+    The paper's: trainer evaluate my-site --out tables --methods all --protocol both --support 1,5,10,30 --folds 1
     """
     require_extra("trainer evaluate", "trainer")
     import json
@@ -60,5 +64,6 @@ def evaluate(
     )
     options |= {name: listed(text) for name, text in lists.items()}
     protocols = ["whole-room", "sub-region"] if protocol == "both" else [protocol]
-    results = api.evaluate(site, out, resume=resume, protocols=protocols, scan=scan, device=device, **options)
+    options |= {"predictions": predictions or (), "export": export, "resume": resume, "overwrite": overwrite}
+    results = api.evaluate(site, out, protocols=protocols, scan=scan, device=device, **options)
     print(json.dumps(results.as_json()) if as_json else f"{in_words(results)}\nThe report is {out / 'report.html'}")

@@ -1,4 +1,4 @@
-"""The methods that EnvCoLoc is compared with (section V-A3).
+"""The networks that EnvCoLoc is compared with (section V-A3).
 
 ConFi and TransLoc are rebuilt from that section's few lines on each, not from their own papers or code.
 """
@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge.arrays import Floats, Ints, distances_m
-from edge.fingerprint.samples import Samples
+from edge.arrays import Floats, Ints
 from edge.networks import NETWORKS
 from edge.networks.coordinates import last_hidden, positions_m, standardized
 from trainer.meta import Batch
@@ -19,41 +18,9 @@ from trainer.paper.learner import random_parameters
 from trainer.paper.tasks import Tasks, task_of
 from trainer.rounds import Round
 
-_NEIGHBOURS = (1, 2, 3, 5, 8, 12, 20)
-_FLOOR_DB = -120.0  # for guard tones, which are zero
 _EPOCHS, _BATCH = 150, 256
 _FINE_TUNING_STEPS = 20
 _ALIGNMENT_WEIGHT = 0.1
-
-
-def knn(known: Floats, known_m: Floats, features: Floats, count: int) -> Floats:
-    """(n, 2): the mean place of the `count` nearest fingerprints. With all of them, that is their centroid."""
-    nearest = np.argsort(_apart(features, known), axis=1)[:, :count]
-    mean_m: Floats = known_m[nearest].mean(axis=1)
-    return mean_m
-
-
-class TunedKnn:
-    """Weighted, over the training rounds and the support surveyed.
-
-    K, and amplitudes or decibels, are chosen by leaving out each training round in turn, or each point of a single one.
-    """
-
-    def __init__(self, known: Samples) -> None:
-        self._known, self._xy_m = known.features, known.xy_m
-        group = known.session if known.session.any() else np.arange(len(known))
-        errors_m = {}
-        for decibels in (False, True):
-            apart = np.where(group[:, None] == group, np.inf, _apart(self._known, self._known, decibels=decibels))
-            for count in _NEIGHBOURS:
-                misses_m = _weighted(apart, self._xy_m, count) - self._xy_m
-                errors_m[decibels, count] = np.linalg.norm(misses_m, axis=1).mean()
-        self.decibels, self.count = min(errors_m, key=errors_m.__getitem__)
-
-    def locate(self, target: Round, support: Ints, query: Ints) -> Floats:
-        new = target.samples.view(0)
-        known, xy_m = np.vstack([self._known, new.features[support]]), np.vstack([self._xy_m, new.xy_m[support]])
-        return _weighted(_apart(new.features[query], known, decibels=self.decibels), xy_m, self.count)
 
 
 class ConFi:
@@ -141,16 +108,3 @@ def _pretrain(
             if (error_m := (locate(held_out) - held_out.xy_m).norm(dim=1).mean().item()) < least_m:
                 least_m, best = error_m, copy.deepcopy(net.state_dict())
     net.load_state_dict(best)
-
-
-def _apart(features: Floats, known: Floats, *, decibels: bool = False) -> Floats:
-    """(n, m) Euclidean distances between fingerprints. A receiver that heard nothing counts as silence."""
-    flat = [np.nan_to_num(each).reshape(len(each), -1).astype(np.float64) for each in (features, known)]
-    return distances_m(*(20 * np.log10(each + 10 ** (_FLOOR_DB / 20)) if decibels else each for each in flat))
-
-
-def _weighted(apart: Floats, xy_m: Floats, count: int) -> Floats:
-    nearest = np.argsort(apart, axis=1)[:, :count]
-    weights = 1 / (np.take_along_axis(apart, nearest, axis=1) + 1e-12)
-    mean_m: Floats = (weights[..., None] * xy_m[nearest]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
-    return mean_m

@@ -1,6 +1,7 @@
 """The figures of the results: errors over the floor and their distributions, and the curves of the two loops."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,7 +12,7 @@ from matplotlib.patches import Polygon
 
 from edge.arrays import Floats, distances_m
 from edge.site import Site
-from trainer.evaluate.methods import METHODS
+from edge.site.limits import MAX_SPAN_M
 from trainer.evaluate.results import Key, Results
 from trainer.paper.learner import VALIDATE_EVERY
 
@@ -22,15 +23,18 @@ _LINES = {
     "ri": ("#8c6d31", "--"),
     "knn": ("#c3c9d0", "--"),
     "knn-tuned": ("#e69f00", "-"),
+    "knn-phase": ("#b35900", "--"),
     "transloc": ("#cc79a7", "-"),
     "confi": ("#56b4e9", "-"),
     "metaloc": ("#0072b2", "-"),
     "noenv": ("#7b52ab", "--"),
+    "noenv-bundle": ("#3d2560", ":"),
     "nodiff": ("#e69f00", "-."),
     "envcoloc": ("#d53e00", "-"),
     "envcoloc-bundle": ("#6e2000", ":"),
     "default": ("#009e73", "-"),
 }
+_OWN_DASHES = ("-", "--", "-.", ":")  # a user's own methods are black
 _WIDTH_IN = 10.0
 _LABEL_BOX = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
 
@@ -40,12 +44,12 @@ def panels(count: int, height_in: float = 3.5) -> tuple[Figure, list[Axes]]:
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
-def floor_plan(axes: Axes, site: Site, xy_m: Floats) -> None:
+def floor_plan(axes: Axes, site: Site, xy_m: Floats, floor: int = 0) -> None:
     """The outline and the receivers, with the view set around them and the points (n, 2)."""
-    if site.outline_m:
-        axes.add_patch(Polygon(site.outline_m, fill=False, color="#59636e", linewidth=1.5))
+    if outline_m := site.outlines_m[floor]:
+        axes.add_patch(Polygon(outline_m, fill=False, color="#59636e", linewidth=1.5))
     for name, receiver in site.receivers.items():
-        if receiver.position_m:
+        if receiver.position_m and receiver.floor == site.floor_names[floor]:
             x, y = receiver.position_m[:2]
             axes.plot(x, y, "^", color="#1f2328", markeredgecolor="white", markersize=9)
             axes.annotate(name, (x, y), (0, 8), textcoords="offset points", ha="center", bbox=_LABEL_BOX)
@@ -55,31 +59,42 @@ def floor_plan(axes: Axes, site: Site, xy_m: Floats) -> None:
     axes.grid(False)
 
 
-def heat_map(axes: Axes, xy_m: Floats, values: Floats, label: str, colours: str, least: float | None = None) -> None:
+def heat_map(
+    axes: Axes, xy_m: Floats, values: Floats, label: str, colours: str, limits: tuple[float, float] | None = None
+) -> None:
     """One tile for each point (n, 2), grey where the value is NaN."""
-    nearest_m = np.sort(distances_m(xy_m, xy_m), axis=1)[:, :2].max(axis=1)
+    nearest_m = np.sort(distances_m(xy_m[:: len(xy_m) // 500 + 1], xy_m), axis=1)[:, :2].max(axis=1)
     corners_m = 0.46 * max(np.quantile(nearest_m, 0.25), 0.15) * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     tiles = PolyCollection(list(xy_m[:, None] + corners_m), array=values, edgecolors="#0000001a", linewidths=0.5)
     tiles.set_cmap(colormaps[colours].with_extremes(bad="#e6e8eb"))
-    tiles.set_clim(vmin=least)
+    tiles.set_clim(*limits or ())
     axes.add_collection(tiles)
     axes.figure.colorbar(tiles, ax=axes, label=label, shrink=0.8)
 
 
-def error_over_floor(results: Results) -> Figure:
+def error_over_floor(results: Results, floor: int) -> Figure:
+    """All floors share one scale."""
     figure, (axes,) = panels(1, 4.6)
-    samples = results.target.samples
-    heat_map(axes, samples.xy_m, results.by_point(results.headline), "mean error [m]", "YlOrRd", least=0)
-    floor_plan(axes, results.site, samples.xy_m)
+    samples, errors_m = results.target.samples, results.by_point(results.headline)
+    # A walk has so many samples that a few are always far off.
+    most_m = np.nanquantile(np.r_[errors_m, 0], 0.95 if results.units == "stretches" else 1)
+    xy_m, errors_m = samples.xy_m[samples.floor == floor], errors_m[samples.floor == floor]
+    heat_map(axes, xy_m, errors_m, "mean error [m]", "YlOrRd", (0, float(most_m)))
+    floor_plan(axes, results.site, xy_m, floor)
+    axes.set_title(results.site.floor_names[floor] or "")
     return figure
 
 
 def method_cdfs(results: Results, methods: Sequence[str]) -> Figure:
     """Fig. 13 and 15."""
     figure, all_axes = panels(len(results.plan.protocols))
+    own = [method for method in methods if method not in _LINES]
+    lines: dict[str, tuple[str, str]] = _LINES | {
+        method: ("#1f2328", dashes) for method, dashes in zip(own, cycle(_OWN_DASHES))
+    }
     for axes, protocol in zip(all_axes, results.plan.protocols, strict=True):
         keys = [(method, protocol, results.headline[2]) for method in methods]
-        _cdfs(axes, results, {key: (METHODS[key[0]].label, *_LINES[key[0]]) for key in keys if key in results.errors})
+        _cdfs(axes, results, {key: (results.label(key[0]), *lines[key[0]]) for key in keys if key in results.errors})
     _legend(figure)
     return figure
 
@@ -87,7 +102,7 @@ def method_cdfs(results: Results, methods: Sequence[str]) -> Figure:
 def support_cdfs(results: Results, method: str) -> Figure:
     """Fig. 14."""
     figure, all_axes = panels(len(results.plan.protocols))
-    sizes = [size for size in results.plan.support if size >= METHODS[method].least_support]
+    sizes = [size for size in results.plan.support if size >= results.methods[method].least_support]
     colours = [tuple(each) for each in colormaps["viridis"](np.linspace(0.85, 0, len(sizes)))]
     for axes, protocol in zip(all_axes, results.plan.protocols, strict=True):
         lines = zip(sizes, colours, strict=True)
@@ -118,7 +133,7 @@ def adaptation(results: Results, methods: Sequence[str]) -> Figure:
     for axes, protocol in zip(all_axes, results.plan.protocols, strict=True):
         for method in methods:
             for part, dashes in (("support", "--"), ("query", "-")):
-                losses, label = results.notes(method, protocol)["adaptation"][part], f"{METHODS[method].label}, {part}"
+                losses, label = results.notes(method, protocol)["adaptation"][part], f"{results.label(method)}, {part}"
                 axes.plot(losses, dashes, color=_LINES[method][0], label=label)
         axes.set(title=protocol, xlabel="inner step", ylabel="loss", ylim=(0, None), xticks=range(0, len(losses), 5))
     _legend(figure)
@@ -128,7 +143,7 @@ def adaptation(results: Results, methods: Sequence[str]) -> Figure:
 def _cdfs(axes: Axes, results: Results, lines: dict[Key, tuple[str, object, str]]) -> None:
     shares, longest_m = np.linspace(0, 1, 201), 0.1
     for key, (label, colour, dashes) in lines.items():
-        errors_m = np.quantile(results.errors[key].error_m, shares)
+        errors_m = np.quantile(np.fmin(results.errors[key].error_m, MAX_SPAN_M), shares)
         axes.plot(errors_m, shares, dashes, color=colour, label=label)
         longest_m = max(longest_m, errors_m[-3])
         axes.set_title(key[1])

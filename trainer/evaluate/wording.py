@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from edge.reports import Table, columns
-from trainer.evaluate.methods import METHODS
 from trainer.evaluate.results import STATISTICS, Results, Score
 
-ABLATIONS = ("metaloc", "noenv", "nodiff", "envcoloc", "envcoloc-bundle")
+ABLATIONS = ("metaloc", "noenv", "noenv-bundle", "nodiff", "envcoloc", "envcoloc-bundle")
+PAPER = "Environment-Conditioned Diffusion Meta-Learning for Data-Efficient WiFi Localization, arXiv:2605.10004"
 _WEAKEST = 5
 _THEORY = {
     "offset_variance": "Variance of the ideal offsets",
@@ -27,10 +27,18 @@ def set_up(results: Results) -> str:
     plan = results.plan
     text = f"Trained on {', '.join(plan.rounds)} and tested on {plan.target}"
     text = f"Cross-validated on {plan.target}" if plan.rounds == (plan.target,) else text
-    if plan.folds == 1:
-        text += ". A place may be in both; --folds 5 tests places that no round trained on."
+    if plan.seen_places:
+        text += ", at places that were trained on too, which flatters every method."
+    elif results.units == "stretches":
+        held_out = f", in {plan.folds} parts: each stretch is tested by a model that saw none of it."
+        text += held_out if plan.target in plan.rounds else ", another walk."
+        text += " The truth is the route as tapped, and each sample is located alone, with no tracking."
+    elif plan.folds == 1:
+        text += ", at places that are no training round's points."
     else:
         text += f", in {plan.folds} parts: each place is tested by a model that saw it in no round."
+    if plan.scan and not all(each.scan for each in results.data.rounds):
+        text += " Not every round has a scan: where there is none, the generators run unconditioned."
     if plan.iterations is not None:
         text += f" Meta-learning ran for at most {plan.iterations} iterations."
     if len(plan.seeds) > 1:
@@ -42,35 +50,48 @@ def set_up(results: Results) -> str:
 def case(results: Results) -> str:
     """The headline's method and conditions."""
     method, protocol, support = results.headline
-    adapted = f"adapted on {support} point{'s' * (support > 1)}" if support else "not adapted"
-    return f"{METHODS[method].label}, {adapted}{', within sub-regions' * (protocol == 'sub-region')}"
+    units = results.units if support > 1 else results.units.removesuffix("s").removesuffix("e")
+    adapted = f"adapted on {support} {units}" if support else "not adapted"
+    return f"{results.label(method)}, {adapted}{', within sub-regions' * (protocol == 'sub-region')}"
 
 
 def comparison(results: Results, methods: Iterable[str], support: int) -> Table:
     """Tables I and II: mean, median and 80th percentile under each protocol."""
     protocols = results.plan.protocols
-    table = [["Method", *(each for protocol in protocols for each in (f"{protocol}: mean", "median", "80th"))]]
+    floors = len(results.site.floors) > 1
+    names = ["95% interval", "median", "80th", *["right floor"] * floors]
+    table = [["Method", *(each for protocol in protocols for each in (f"{protocol}: mean", *names))]]
+
+    def cells(score: Score | None) -> list[str]:
+        mean, *others = (_cell(score, name) for name in STATISTICS)
+        floor = f"{score.right_floor:.0%}" if score and score.right_floor is not None else "-"
+        return [mean, _interval(score) if score else "-", *others, *[floor] * floors]
+
     for method in methods:
         if any(scores := [results.scores.get((method, protocol, support)) for protocol in protocols]):
-            table.append([METHODS[method].label, *(_cell(score, name) for score in scores for name in STATISTICS)])
+            table.append([results.label(method), *(cell for score in scores for cell in cells(score))])
     return table
 
 
 def by_support(results: Results, protocol: str) -> Table:
     """The mean error for each number of support points."""
     sizes = results.plan.support
-    return [["Support points", *map(str, sizes)]] + [
-        [METHODS[method].label, *(_cell(results.scores.get((method, protocol, size)), "mean_m") for size in sizes)]
+    return [[f"Support {results.units}", *map(str, sizes)]] + [
+        [results.label(method), *(_cell(results.scores.get((method, protocol, size)), "mean_m") for size in sizes)]
         for method in results.plan.methods
     ]
 
 
 def weakest_points(results: Results) -> Table:
     rows = [
-        [each["point"], f"{each['x']:.2f}, {each['y']:.2f}", f"{each['error_m']:.2f}"]
+        [
+            each["point"],
+            f"{each['x']:.2f}, {each['y']:.2f}" + (f", {each['floor']}" if each["floor"] else ""),
+            f"{each['error_m']:.2f}",
+        ]
         for each in results.points()[:_WEAKEST]
     ]
-    return [["Weakest points", "at", "error [m]"], *rows]
+    return [[f"Weakest {results.units}", "at", "error [m]"], *rows]
 
 
 def zones(results: Results) -> Table:
@@ -79,13 +100,13 @@ def zones(results: Results) -> Table:
         if each["zone"]:
             errors_m[each["zone"]].append(each["error_m"])
     rows = [[zone, str(len(values)), f"{np.mean(values):.2f}"] for zone, values in errors_m.items()]
-    return [["Zone", "points", "error [m]"], *rows]
+    return [["Zone", results.units, "error [m]"], *rows]
 
 
 def theory(results: Results) -> Table:
     """The terms of section IV, for each conditioned generator."""
     measured = {
-        f"{METHODS[method].label}, {protocol}": terms
+        f"{results.label(method)}, {protocol}": terms
         for protocol in results.plan.protocols
         for method in ("envcoloc", "nodiff")
         if (terms := results.notes(method, protocol).get("theory"))
@@ -115,7 +136,7 @@ def scan_verdicts(results: Results) -> list[str]:
 
 def cautions(results: Results) -> list[str]:
     return [
-        f"{METHODS[score.method].label} ({score.protocol}, {score.support} support points): {score.diverged} of "
+        f"{results.label(score.method)} ({score.protocol}, {score.support} support points): {score.diverged} of "
         f"{score.predictions} answers were far off the floor, and count as twice its diagonal."
         for score in results.scores.values()
         if score.diverged
@@ -125,12 +146,24 @@ def cautions(results: Results) -> list[str]:
 def in_words(results: Results) -> str:
     score, plan = results.scores[results.headline], results.plan
     parts = [
-        f"{case(results)}: the mean error is {score.mean_m:.2f} m, and 80% are within {score.p80_m:.2f} m.",
+        f"{case(results)}: the mean error is {score.mean_m:.2f} m, and 80% are within {score.p80_m:.2f} m.\n"
+        + certainty(results),
         set_up(results),
         *(f"Mean error [m], {each}:\n{columns(by_support(results, each))}" for each in plan.protocols),
         *(columns(table) for table in (weakest_points(results), zones(results)) if table[1:]),
     ]
     return "\n\n".join([*parts, *scan_verdicts(results), *cautions(results)]) + "\n"
+
+
+def certainty(results: Results) -> str:
+    """How sure the headline is."""
+    score = results.scores[results.headline]
+    floor = "" if score.right_floor is None else f" The floor is right in {score.right_floor:.0%} of the answers."
+    return f"From {score.points} {results.units}, the mean's 95% interval is {_interval(score)} m.{floor}"
+
+
+def _interval(score: Score) -> str:
+    return "{:.2f} to {:.2f}".format(*score.interval_m["mean_m"])
 
 
 def _cell(score: Score | None, statistic: str) -> str:
