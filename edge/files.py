@@ -4,13 +4,20 @@ import contextlib
 import ctypes
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def write_atomically(path: Path, content: bytes, *, secret: bool = False) -> None:
+    with replacing(path, secret=secret) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, *, secret: bool = False) -> Iterator[BinaryIO]:
     """Replace the content of `path`, or of the file that it links to. Its mode and owner stay.
 
     Writers of one path must take turns, as they share the temporary name. A new `secret` is for its owner alone.
@@ -23,13 +30,15 @@ def write_atomically(path: Path, content: bytes, *, secret: bool = False) -> Non
         with partial.open("wb") as file:
             if path.exists():
                 _copy_permissions(path, partial)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
+        own = error.filename in (None, str(partial))
+        raise OSError(error.errno, error.strerror, str(path) if own else error.filename) from error
+    finally:
         partial.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, str(path)) from error
     sync_folder(path.parent)
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from edge.cli.backup import backup, restore
 from edge.cli.capture import capture, extraction, keys
 from edge.cli.doctor import doctor
 from edge.cli.history import history
@@ -31,6 +32,8 @@ app.command()(history)
 app.command()(link)
 app.command()(capture)
 app.command()(doctor)
+app.command()(backup)
+app.command()(restore)
 app.command()(keys)
 app.command()(extraction)
 app.command()(playbooks)

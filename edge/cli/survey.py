@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.options import JsonOption, StateOption
+from edge.cli.options import JsonOption, StateOption, as_file
 from edge.errors import UserError
 
 ListenOption = Annotated[float, typer.Option(min=0, max=55, help="How long to listen for transmitters.")]
@@ -20,6 +20,9 @@ def enrol(
     anchor: Annotated[bool, typer.Option("--anchor", help="It is a transmitter that never moves.")] = False,
     ip: Annotated[str | None, typer.Option(help="Its IP address, to ping it.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take it out of the site.")] = False,
+    table: Annotated[
+        Path | None, typer.Option(help="A CSV of name, mac and optionally ip; - is standard input.")
+    ] = None,
     seconds: ListenOption = 10,
     as_json: JsonOption = False,
 ) -> None:
@@ -33,11 +36,18 @@ def enrol(
     from edge.site import load_site
     from edge.site.addresses import parse_address
     from edge.survey.choosing import ask_which, print_transmitters
-    from edge.survey.enrol import unenrol_in_words
+    from edge.survey.enrol import enrol_from_table, unenrol_in_words
     from edge.survey.listening import hear_everyone, listening
 
     box = State(state)
     site = load_site(box.site_file)
+    if table:
+        if name or ip or remove:
+            raise UserError("--table", "the table gives the names and addresses", "Run: edge enrol --table FILE")
+        with as_file(table) as file:
+            names = enrol_from_table(box, file, anchor=anchor)
+        print(json.dumps({"names": names}) if as_json else f"Enrolled {len(names)}: {', '.join(names)}.")
+        return
     if remove:
         if name is None:
             raise UserError("--remove", "no device is named", "Run: edge enrol NAME --remove")

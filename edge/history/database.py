@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge.errors import UserError
 from edge.history.visits import SLOT_S
-from edge.site import Site
+from edge.site import Site, load_site
 from edge.site.names import spelling_key
 
 DATABASE_FILE = "visits.sqlite"
@@ -94,9 +94,15 @@ def delete_expired(database: sqlite3.Connection, now_s: float) -> None:
     database.execute("DELETE FROM squares WHERE slot < ?", [oldest_s / SLOT_S - 1])
 
 
-def follow_site(database: sqlite3.Connection, site: Site) -> tuple[dict[str, int], bool]:
-    """Each device's number, and whether the past of a removed one was deleted. A new name or address is no removal."""
+def follow_site(database: sqlite3.Connection, folder: Path, likely: Site | None = None) -> tuple[dict[str, int], bool]:
+    """Each device's number, and whether the past of a removed one was deleted. A new name or address is no removal.
+
+    The folder's site.toml is read unless the database agrees with the `likely` site, which may be out of date.
+    """
     stored = {number: (name, mac) for number, name, mac in database.execute("SELECT id, name, mac FROM devices")}
+    if likely and set(stored.values()) == {(name, device.mac) for name, device in likely.devices.items()}:
+        return {name: number for number, (name, _) in stored.items()}, False
+    site = load_site(folder)
     by_name = {spelling_key(name): number for number, (name, _) in stored.items()}
     numbers = {name: by_name[key] for name in site.devices if (key := spelling_key(name)) in by_name}
     by_mac = {stored[number][1]: number for number in stored.keys() - numbers.values()}

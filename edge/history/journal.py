@@ -2,9 +2,11 @@
 
 import math
 import sqlite3
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from edge.errors import UserError
 from edge.history import database as tables
@@ -19,74 +21,73 @@ _RETRY_S = 5.0
 _MOST_UNWRITTEN = 100_000  # rows, while the disk is full
 
 
-class Journal:
-    """For one thread at a time. With no `file`, as in a replay, events go straight to the `outbox`.
+class Batch(NamedTuple):
+    """Changes, and how things stand after them. Events are wanted only while `publishing`."""
 
-    With neither a broker nor the history, no file is made. What cannot be written waits in memory, as a `problem`.
+    changes: Changes
+    ongoing: dict[str, Visit]
+    site: Site
+    publishing: bool
+
+
+class Journal:
+    """For one thread at a time. With neither a broker nor the history, it makes no file.
+
+    What cannot be written waits in memory, as a `problem`, and its events go out all the same.
     """
 
-    def __init__(self, file: Path | None) -> None:
-        self.outbox = Outbox()
+    def __init__(self, state_folder: Path, outbox: Outbox) -> None:
         self.problem: Problem | None = None
-        self._file, self._unwritten, self._unwritten_events = file, Changes(), list[Waiting]()
+        self._folder, self._file, self._outbox = state_folder, state_folder / tables.DATABASE_FILE, outbox
+        self._unwritten, self._unwritten_events = Changes(), list[Waiting]()
         self._database: sqlite3.Connection | None = None
-        self._last_number = self._deleted_up_to = 0
+        self._deleted_up_to = 0
         self._written_for: object = None
         self._refreshed_s = self._expired_s = self._failed_s = -math.inf
 
     def resume(self, site: Site) -> dict[str, Visit]:
         """The visits that the last run left going on. Its waiting events are put in the outbox."""
-        if not (self._file and self._file.exists()):
+        if not self._file.exists():
             return {}
         try:
             with tables.opened(self._file) as database:
                 with suppress(sqlite3.OperationalError), tables.writing(database):  # a full disk can still be read
-                    tables.follow_site(database, site)
+                    tables.follow_site(database, self._folder, site)
                 names = dict(database.execute("SELECT id, name FROM devices"))
-                for number, device, *rest in database.execute("SELECT * FROM outbox ORDER BY number"):
-                    self.outbox.add([Waiting(number, Crossing(names[device], *rest))])
-                    self._last_number = number
-                return {
-                    names[key]: Visit(names[key], *rest) for key, *rest in database.execute("SELECT * FROM ongoing")
-                }
+                rows = database.execute("SELECT * FROM outbox ORDER BY number")
+                self._outbox.add([Waiting(number, Crossing(names[key], *rest)) for number, key, *rest in rows])
+                rows = database.execute("SELECT * FROM ongoing")
+                return {names[key]: Visit(names[key], *rest) for key, *rest in rows}
         except (UserError, OSError) as error:
             self.problem = Problem.of("cannot_save", error)
             return {}
 
-    def write(
-        self, changes: Changes, ongoing: dict[str, Visit], site: Site, *, publishing: bool, now_s: float, last: bool
-    ) -> None:
+    def write(self, batch: Batch, now_s: float, *, last: bool = False) -> None:
         """Call this about once a second, and whenever a visit has begun or ended. `now_s` is Unix time."""
-        crossings = changes.crossings if publishing else []
-        events = [Waiting(number, crossing) for number, crossing in enumerate(crossings, self._last_number + 1)]
-        self._last_number += len(events)
-        if not publishing:
-            self.outbox.acknowledge(self._last_number)
-        if self._file:
-            self._unwritten.add(changes)
-            self._unwritten.crossings.clear()
-            self._unwritten_events = (self._unwritten_events + events)[-MAX_WAITING:]
-            if last or abs(now_s - self._failed_s) >= _RETRY_S:
-                self._try_to_write(self._file, ongoing, site, publishing, now_s, last)
-            if len(self._unwritten.ended) + len(self._unwritten.seconds) > _MOST_UNWRITTEN:
-                self._unwritten = Changes()
-        self.outbox.add(events)
+        if not batch.publishing:
+            self._outbox.acknowledge(self._outbox.newest)
+        events = self._outbox.numbered(batch.changes.crossings if batch.publishing else [])
+        self._unwritten.add(replace(batch.changes, crossings=[]))
+        self._unwritten_events = (self._unwritten_events + events)[-MAX_WAITING:]
+        if last or abs(now_s - self._failed_s) >= _RETRY_S:
+            self._try_to_write(batch, now_s, last)
+        if len(self._unwritten.ended) + len(self._unwritten.seconds) > _MOST_UNWRITTEN:
+            self._unwritten = Changes()
+        self._outbox.add(events)
 
     def close(self) -> None:
         if self._database:
             self._database.close()
         self._database = self._written_for = None
 
-    def _try_to_write(
-        self, file: Path, ongoing: dict[str, Visit], site: Site, publishing: bool, now_s: float, last: bool
-    ) -> None:
+    def _try_to_write(self, batch: Batch, now_s: float, last: bool) -> None:
         try:
-            with tables.explained(file):
-                if not file.exists():
+            with tables.explained(self._file):
+                if not (exists := self._file.exists()):
                     self.close()
-                if publishing or file.exists():
-                    self._database = self._database or tables.connect(file)
-                    self._write_what_is_due(self._database, ongoing, site, publishing, now_s, last)
+                if exists or batch.publishing:
+                    self._database = self._database or tables.connect(self._file)
+                    self._write_what_is_due(self._database, batch, now_s, last)
                 else:
                     self._unwritten = Changes()
             self.problem = None
@@ -94,44 +95,37 @@ class Journal:
             self.problem, self._failed_s = Problem.of("cannot_save", error), now_s
             self.close()
 
-    def _write_what_is_due(
-        self,
-        database: sqlite3.Connection,
-        ongoing: dict[str, Visit],
-        site: Site,
-        publishing: bool,
-        now_s: float,
-        last: bool,
-    ) -> None:
-        purpose, done = (site, publishing, kept := tables.keeping(database)), self.outbox.done
-        changed = purpose != self._written_for
-        if kept is None:
+    def _write_what_is_due(self, database: sqlite3.Connection, batch: Batch, now_s: float, last: bool) -> None:
+        kept, done, ongoing = tables.keeping(database), self._outbox.done, batch.ongoing
+        if not kept:
             self._unwritten.seconds.clear()
-        if not (kept or publishing):
-            self._unwritten, ongoing = Changes(), {}
-        refresh = changed or last or abs(now_s - self._refreshed_s) >= _REFRESH_S
-        expire = changed or last or abs(now_s - self._expired_s) >= _EXPIRE_S
+            if not batch.publishing:
+                self._unwritten, ongoing = Changes(), {}
+        everything = last or (batch.site, batch.publishing, kept) != self._written_for
+        refresh = everything or abs(now_s - self._refreshed_s) >= _REFRESH_S
+        expire = everything or abs(now_s - self._expired_s) >= _EXPIRE_S
         if not (refresh or self._unwritten.begun or done != self._deleted_up_to):
             return
         with tables.writing(database):
-            numbers, removed = tables.follow_site(database, site)
+            numbers, removed = tables.follow_site(database, self._folder, batch.site)
             if refresh:
                 database.execute("DELETE FROM ongoing")
-            self._write_ongoing(database, numbers, {**ongoing} if refresh else self._unwritten.begun)
+            self._write_ongoing(database, numbers, ongoing if refresh else self._unwritten.begun)
             self._write_events(database, numbers, done)
             if kept := tables.keeping(database):  # again, now that nobody can switch it off
                 self._write_history(database, numbers, kept[1], with_squares=refresh)
             if expire:
                 tables.delete_expired(database, now_s)
         self._unwritten = Changes() if refresh else Changes(seconds=self._unwritten.seconds)
-        self._unwritten_events, self._deleted_up_to, self._written_for = [], done, purpose
+        self._unwritten_events, self._deleted_up_to = [], done
+        self._written_for = batch.site, batch.publishing, kept
         self._refreshed_s = now_s if refresh else self._refreshed_s
-        if expire:
+        if expire or removed:
             self._expired_s = now_s
             tables.wipe(database, shrink=removed)
 
     def _write_ongoing(
-        self, database: sqlite3.Connection, numbers: dict[str, int], visits: dict[str, Visit | None]
+        self, database: sqlite3.Connection, numbers: dict[str, int], visits: Mapping[str, Visit | None]
     ) -> None:
         for device in visits.keys() & numbers.keys():
             if visit := visits[device]:
@@ -148,7 +142,7 @@ class Journal:
                 if each.device in numbers
             ],
         )
-        database.execute("DELETE FROM outbox WHERE number <= ?", [max(done, self._last_number - MAX_WAITING)])
+        database.execute("DELETE FROM outbox WHERE number <= ?", [max(done, self._outbox.newest - MAX_WAITING)])
 
     def _write_history(
         self, database: sqlite3.Connection, numbers: dict[str, int], since_s: float, *, with_squares: bool

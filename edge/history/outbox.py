@@ -20,16 +20,23 @@ class Outbox:
     """For any thread. Past the bound the oldest are `dropped`. None up to the number `done` needs to be kept."""
 
     def __init__(self) -> None:
-        self.dropped = self.done = 0
+        self.dropped = self.done = self.newest = 0
         self._waiting: deque[Waiting] = deque()
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def add(self, events: Iterable[Waiting]) -> None:
+    def numbered(self, crossings: Iterable[Crossing]) -> list[Waiting]:
+        """To be added next. Only the thread that adds may call this."""
+        events = [Waiting(number, crossing) for number, crossing in enumerate(crossings, self.newest + 1)]
+        self.newest += len(events)
+        return events
+
+    def add(self, events: list[Waiting]) -> None:
         with self._lock:
             self._waiting += events
+            self.newest = max(self.newest, events[-1].number if events else 0)
             while len(self._waiting) > MAX_WAITING:
                 self.done, self.dropped = self._waiting.popleft().number, self.dropped + 1
 

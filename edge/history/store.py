@@ -11,7 +11,7 @@ from typing import NamedTuple
 from edge.errors import UserError
 from edge.history import database as tables
 from edge.history.visits import SLOT_S, SQUARE_M, Visit
-from edge.site import Site, load_site
+from edge.site import load_site
 from edge.site.names import match_key
 
 USUAL_KEEP_DAYS, MAX_KEEP_DAYS = 30, 366
@@ -60,11 +60,11 @@ class History:
                 database.execute("DELETE FROM keeping")
                 tables.delete_expired(database, time.time())
 
-    def forget_removed(self, site: Site) -> None:
-        """Delete the past and the waiting events of every device that this site no longer has."""
+    def forget_removed(self) -> None:
+        """Delete the past and the waiting events of every device that site.toml no longer has."""
         if self.file.exists():
             with self._deleting() as database:
-                tables.follow_site(database, site)
+                tables.follow_site(database, self._folder)
 
     def visits(self, device: str | None = None, from_s: float = 0, to_s: float = math.inf) -> list[Visit]:
         """In order of their start, and cut to the span. One that goes on ends when its device was last heard."""
@@ -112,10 +112,10 @@ class History:
             if (oldest_s := tables.oldest_kept_s(database, time.time())) is None:
                 raise off
             with tables.writing(database):  # site.toml may have been edited while the locator was stopped
-                numbers, removed = tables.follow_site(database, site)
+                numbers, removed = tables.follow_site(database, self._folder, site)
             if removed:
                 tables.wipe(database, shrink=True)
-            yield database, {numbers[name]: name for name in wanted}, oldest_s
+            yield database, {numbers[name]: name for name in wanted if name in numbers}, oldest_s
 
 
 def _listed(names: dict[int, str]) -> str:

@@ -19,6 +19,13 @@ _DELIMITERS = "\t;,| "
 _MAX_TITLE_LINES = 50
 _MAX_BYTES = 32 << 20  # a spreadsheet may add a million empty rows
 _SYNONYMS = {"name": ("point", "marker"), "id": ("point", "marker"), "timestamp": ("time",), "t": ("time",)}
+_SYNONYMS |= {
+    "macaddress": ("mac",),
+    "address": ("mac",),
+    "ipaddress": ("ip",),
+    "device": ("name",),
+    "devicename": ("name",),
+}
 _OWN_UNITS = ("m", "metre", "metres", "meter", "meters", "s", "sec", "seconds")
 _OTHER_UNITS = ("cm", "mm", "km", "ft", "feet", "in", "inch", "inches", "px", "ms", "us", "ns", "min")
 _REMARK = re.compile(r"#(\s|$)|```")

@@ -1,6 +1,7 @@
 """Adds transmitters to a box's site.toml and removes them. The daemons follow, and no model needs retraining."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from edge.errors import UserError
 from edge.history.store import History
@@ -9,6 +10,7 @@ from edge.nexmon.extraction import warn_if_filter_goes_off
 from edge.radio import format_mac
 from edge.site import Site, edit_site, load_site
 from edge.site.addresses import as_address
+from edge.site.device_table import read_devices
 from edge.site.names import spelling_key
 from edge.site.removed import note_enrolment
 from edge.survey.traces import traces_in_words
@@ -17,16 +19,27 @@ from edge.toml_edit import Table
 
 def enrol(state: State, name: str, mac: int, *, anchor: bool = False, ip: str | None = None) -> Site:
     """Add a device or an anchor, or give the one of this name a new address."""
+    return _enrol(state, {name: (mac, ip)}, anchor)
 
+
+def enrol_from_table(state: State, path: Path, *, anchor: bool = False) -> list[str]:
+    """`enrol` for each row, or for none if one has a mistake. Returns their names. Those not in the table stay."""
+    devices = read_devices(path)
+    _enrol(state, {name: (device.mac, device.ip) for name, device in devices.items()}, anchor)
+    return list(devices)
+
+
+def _enrol(state: State, addresses: Mapping[str, tuple[int, str | None]], anchor: bool) -> Site:
     def change(document: Table) -> None:
         tables = subtable(document, "anchors" if anchor else "devices")
-        entry = subtable(tables, name)
-        mac_key, ip_key = written_key(entry, "mac"), written_key(entry, "ip")
-        if as_address(entry.get(mac_key, "")) != mac:
-            entry[mac_key] = format_mac(mac)
-            entry.pop(ip_key, None)  # the network gave that to the old address
-        if ip:
-            entry[ip_key] = ip
+        for name, (mac, ip) in addresses.items():
+            entry = subtable(tables, name)
+            mac_key, ip_key = written_key(entry, "mac"), written_key(entry, "ip")
+            if as_address(entry.get(mac_key, "")) != mac:
+                entry[mac_key] = format_mac(mac)
+                entry.pop(ip_key, None)  # the network gave that to the old address
+            if ip:
+                entry[ip_key] = ip
 
     with state.lock():
         addresses_before = len(load_site(state.site_file).macs)
@@ -46,7 +59,7 @@ def unenrol(state: State, name: str, *, anchor: bool = False) -> Site:
 
     with state.lock():
         site = _edit_noting_removals(state, change)
-    History(state.folder).forget_removed(site)
+    History(state.folder).forget_removed()
     return site
 
 
