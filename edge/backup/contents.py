@@ -36,7 +36,7 @@ class Manifest(Settings):
 def belongs(name: str) -> bool:
     """Whether a backup may have a member of this name. None that does leads out of the state folder."""
     top, *inner = name.split("/")
-    plain = all(part and not part.startswith(".") and len(part.encode()) < 256 for part in inner)
+    plain = name.isprintable() and all(part and not part.startswith(".") and len(part.encode()) < 256 for part in inner)
     return plain and top in FOLDERS if inner else top in (*FILES, HISTORY)
 
 

@@ -1,5 +1,6 @@
 """The `CSI_DATA` lines that Espressif's examples and the ESP32 CSI Tool print, among the chip's other output."""
 
+import csv
 import logging
 import re
 from collections import Counter
@@ -74,14 +75,16 @@ def _frame(line: str, columns: dict[str, int]) -> _Frame | None:
     """None for a line that is cut off or garbled, as on a serial link some are."""
     head, _, rest = line.partition("[")
     numbers, closed, _ = rest.partition("]")
-    cells, words = _DELIMITER.split(head), _DELIMITER.sub(" ", numbers).split()
-    if not closed or len(words) < 2 * _SLOTS or len(words) % 2:
+    delimiter, words = _DELIMITER.search(head), _DELIMITER.sub(" ", numbers).split()
+    if not (closed and delimiter) or len(words) < 2 * _SLOTS or len(words) % 2:
         return None
     try:
-        mac, rssi, channel, secondary, stamp = (cells[index].strip(' "') for index in columns.values())
+        cells = next(csv.reader([head], delimiter=delimiter[0], skipinitialspace=True))
+        mac, *whole = (cells[index] for index in columns.values())
+        rssi, channel, secondary, stamp = (round(float(cell)) for cell in whole)
         parts = np.array(words[: 2 * _SLOTS], np.int8).tobytes()
         # With a secondary channel the slots rise from the lowest tone. Without one they are in the FFT's order.
-        parts = parts if int(secondary) else parts[_SLOTS:] + parts[:_SLOTS]
-        return _Frame(parse_mac(mac), min(max(int(rssi), -128), 0), Channel.parse(channel), int(stamp) % 2**32, parts)
-    except (ValueError, IndexError, OverflowError):
+        parts = parts if secondary else parts[_SLOTS:] + parts[:_SLOTS]
+        return _Frame(parse_mac(mac), min(max(rssi, -128), 0), Channel.parse(str(channel)), stamp % 2**32, parts)
+    except (ValueError, IndexError, OverflowError, csv.Error):
         return None

@@ -1,4 +1,4 @@
-"""Fuzzes one parser, guided by coverage: python -m tests.fuzz capture|message|archive|bundle MINUTES
+"""Fuzzes one parser, guided by coverage: python -m tests.fuzz TARGET MINUTES
 
 It needs `pip install atheris`. An input that crashes, takes 20 s or needs 1 GB is saved in the current folder.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["edge", "zipfile"]):
-    from tests.fuzz import targets
+    from tests.fuzz import files, targets
 
 
 def fuzz_for_a_minute(target, corpus):
@@ -25,9 +25,10 @@ def fuzz_for_a_minute(target, corpus):
     atheris.Fuzz()
 
 
-target, minutes = getattr(targets, sys.argv[1]), int(sys.argv[2])
+seeds = targets.SEEDS | files.SEEDS
+target, minutes = {each.__name__: each for each in seeds}[sys.argv[1]], int(sys.argv[2])
 with tempfile.TemporaryDirectory() as corpus:
-    for number, seed in enumerate(targets.SEEDS[target]()):
+    for number, seed in enumerate(seeds[target]()):
         Path(corpus, str(number)).write_bytes(seed)
     # Atheris keeps the arrays that it has seen compared, so each minute gets a new process.
     for _ in range(minutes):

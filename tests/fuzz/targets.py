@@ -36,7 +36,7 @@ from edge.tracking.locator import Locator
 from tests.standins.traffic import frames_from, pcapng
 
 _FOLDER = tempfile.TemporaryDirectory(prefix="envcoloc-fuzz-")
-_SCRATCH = Path(_FOLDER.name)
+SCRATCH = Path(_FOLDER.name)
 _BETWEEN_MESSAGES = b"\n--\n"
 _ANCHOR_MAC = 0xA0
 _ODD_VALUES = [0, -1, 1, 2, 33, 2**31, 2**64, 1e-30, 1e-3, 0.5, 1e30, "", "amplitude", "../x", None, True, [], {}, [[]]]
@@ -47,10 +47,10 @@ _ODD_NUMBERS = [np.nan, np.inf, -np.inf, 0, -1, 1e-38, 1e38, -1e9, 1e9, 1e4]
 def _stored():
     """The small model that is kept as a fixture, its site with an anchor, and the members of its bundle."""
     with tarfile.open(Path(__file__).parents[1] / "packaging/format-1.tar.xz") as archive:
-        archive.extractall(_SCRATCH, filter="data")
-    model = (state := State(_SCRATCH / "state")).model()
+        archive.extractall(SCRATCH, filter="data")
+    model = (state := State(SCRATCH / "state")).model()
     site = state.site(model).model_copy(update={"anchors": {"ap": Anchor(mac=_ANCHOR_MAC)}})
-    with zipfile.ZipFile(next((_SCRATCH / "state/bundles").iterdir())) as bundle:
+    with zipfile.ZipFile(next((SCRATCH / "state/bundles").iterdir())) as bundle:
         return model, site, {name: bundle.read(name) for name in bundle.namelist()}
 
 
@@ -83,7 +83,7 @@ def capture(data):
             assert frames.cores.any(axis=1).all()
             ticks.append((now_s, dict.fromkeys(model.receivers, frames)))
     _check_positions(Locator(model, site), ticks)
-    (path := _SCRATCH / "capture.pcap").write_bytes(data)
+    (path := SCRATCH / "capture.pcap").write_bytes(data)
     with contextlib.suppress(UserError):
         summary = summarize(Source.open(path))
         assert json.dumps(summary, allow_nan=False)
@@ -117,8 +117,8 @@ def message(data):
 
 def archive(data):
     """The bytes of a bundle's file."""
-    (path := _SCRATCH / "fuzzed.bundle").write_bytes(data)
-    with tempfile.TemporaryDirectory(dir=_SCRATCH) as folder, contextlib.suppress(UserError):
+    (path := SCRATCH / "fuzzed.bundle").write_bytes(data)
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder, contextlib.suppress(UserError):
         api.install(path, folder)
         model = State(folder).model()
         site = State(folder).site(model)
@@ -126,9 +126,9 @@ def archive(data):
         frames = FrameAssembler(site.channel).push(packets)
         _check_positions(Locator(model, site), [(0.2, dict.fromkeys(model.receivers, frames))])
         assert all(
-            np.isfinite([each.x, each.y, each.accuracy_m]).all() for each in api.locate(_SCRATCH / "survey", folder)
+            np.isfinite([each.x, each.y, each.accuracy_m]).all() for each in api.locate(SCRATCH / "survey", folder)
         )
-        api.adapt(_SCRATCH / "survey", folder)
+        api.adapt(SCRATCH / "survey", folder)
 
 
 def bundle(data):
@@ -152,7 +152,7 @@ def bundle(data):
             values = np.resize(values, min(np.prod(manifest["shapes"][name]), 100_000))
         members[f"arrays/{name}"] = values.tobytes()
     manifest["sha256"] = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
-    archive(_zipped({"manifest.json": json.dumps(manifest)} | members))
+    archive(zipped({"manifest.json": json.dumps(manifest)} | members))
 
 
 def _pick(choices, number):
@@ -167,10 +167,10 @@ def _places(table):
             yield from _places(table[key])
 
 
-def _zipped(members):
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as output:
         for name, content in members.items():
-            zipped.writestr(zipfile.ZipInfo(name), content)
+            output.writestr(zipfile.ZipInfo(name), content)
     return file.getvalue()
 
 
@@ -203,7 +203,7 @@ def _messages():
 
 def _archives():
     """Only the manifest and the zip's own records, so that a change is likely to hit one."""
-    return [_zipped({name: content if name == "manifest.json" else b"" for name, content in _stored()[2].items()})]
+    return [zipped({name: content if name == "manifest.json" else b"" for name, content in _stored()[2].items()})]
 
 
 SEEDS = {capture: _captures, message: _messages, archive: _archives, bundle: lambda: [bytes([1, 3, 0, 0, 0, 0, 0, 0])]}
