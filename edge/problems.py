@@ -12,7 +12,7 @@ class Message(BaseModel):
 
 
 class Problem(Message):
-    """`name` is for programs, and listed in docs/receivers.md. `cause` and `fix` are as in `UserError`."""
+    """`name` is for programs, and listed in docs/problems.md. `cause` and `fix` are as in `UserError`."""
 
     name: str
     cause: str

@@ -10,7 +10,7 @@ changed=unchanged
 NEXUTIL_LIMIT_S=2 TOOL_LIMIT_S=30 LOCK_LIMIT_S=90
 TIMED_OUT=124
 
-# fail NAME CAUSE FIX. The names and exit codes are an interface: see docs/receivers.md.
+# fail NAME CAUSE FIX. The names and exit codes are an interface: see docs/problems.md.
 fail() {
     printf 'error: %s: %s.\nfix: %s\n' "$1" "$2" "$3" >&2
     case $1 in

@@ -48,7 +48,7 @@ class Source(Settings):
 
 
 class CaptureSettings(Settings):
-    """docs/receivers.md explains each key. By default frames are served on loopback, and nothing is pinged."""
+    """docs/settings.md explains each key. By default frames are served on loopback, and nothing is pinged."""
 
     listen: Endpoint = "tcp://127.0.0.1:8471"
     secret_key_file: SettingsPath | None = None

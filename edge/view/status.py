@@ -32,7 +32,7 @@ class Reception(Message):
 class Status(Message):
     """
     Attributes:
-        problems: all that is wrong but for a receiver's link, in words. docs/appliance.md lists their names.
+        problems: all that is wrong but for a receiver's link, in words. docs/problems.md lists their names.
         broker_connected: None without a broker.
         rate_hz: the most positions a second for each device, as it is now.
         load: the share of the time in which the loop works.
