@@ -1,9 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Home Assistant needs a newer Python than the project, and an environment of its own.
+HASS ?= homeassistant==2026.12.4
+HASS_PYTHON ?= python3.14
+HASS_VENV ?= .venv-home-assistant
 export SITE
 
-.PHONY: demo test lint arm graphs
+.PHONY: demo test lint arm graphs kills home-assistant
 
 demo: $(VENV)/.demo
 	$(BIN)/trainer demo $${SITE:+"$$SITE"}
@@ -23,6 +27,18 @@ arm: $(VENV)/.dev
 
 graphs: $(VENV)/.dev
 	$(BIN)/python -m export.traced
+
+kills: $(VENV)/.dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.history.kills 100
+
+# With no network but loopback, so that Home Assistant reaches nobody.
+home-assistant: $(VENV)/.dev
+	@sh scripts/install-test-programs.sh
+	test -x $(HASS_VENV)/bin/python || $(HASS_PYTHON) -m venv $(HASS_VENV)
+	$(HASS_VENV)/bin/python -m pip install --quiet $(HASS)
+	$(HASS_VENV)/bin/python -m pip install --quiet $$($(HASS_VENV)/bin/python tests/home_assistant/requirements.py)
+	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh \
+		env HASS_PROGRAM=$(abspath $(HASS_VENV))/bin/hass OMP_NUM_THREADS=1 $(BIN)/pytest tests/home_assistant
 
 # A marker file for each extra that is installed.
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml

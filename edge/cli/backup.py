@@ -17,7 +17,7 @@ def backup(
 ) -> None:
     """Save the site with its surveys, models and history. The locator may go on running.
 
-    For example, from the workstation: ssh pi@box edge backup - > site.zip
+    For example, on a provisioned box: edge backup - > site.zip
     """
     from edge.backup.contents import HISTORY
     from edge.backup.writing import save_backup, write_backup
@@ -26,7 +26,7 @@ def backup(
     if file != STREAM:
         manifest = save_backup(State(state), file, with_history=history)
     elif sys.stdout.isatty():
-        raise UserError("-", "an archive is not for a terminal", "Add > site.zip, and do not give ssh -t.")
+        raise UserError("-", "an archive is not for a terminal", "Run: edge backup - > site.zip")
     else:
         manifest = write_backup(State(state), sys.stdout.buffer, with_history=history)
     included = "It holds the history of who was where" if HISTORY in manifest.files else "It names the devices"
@@ -42,7 +42,7 @@ def restore(
 ) -> None:
     """Put a backup onto a box that has no model and no surveys. A damaged archive changes nothing.
 
-    For example, from the workstation: ssh pi@box edge restore - < site.zip
+    For example, on a provisioned box: edge restore - < site.zip
     """
     from edge.backup.restoring import restore_backup
     from edge.model.state import State

@@ -157,7 +157,8 @@ class Journal:
         )
         database.executemany(
             "INSERT INTO squares VALUES (?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET milliseconds = milliseconds + excluded.milliseconds",
+            " ON CONFLICT (slot, device, floor, x, y) DO UPDATE"
+            " SET milliseconds = milliseconds + excluded.milliseconds",
             [
                 (square.slot, numbers[square.device], *square[2:], round(1000 * seconds))
                 for square, seconds in self._unwritten.seconds.items()

@@ -15,9 +15,12 @@ from edge.problems import Problem
 from edge.site import Site
 from edge.tracking.events import Event
 
-# Between two commits, for each device: a few have their events at once, and 200 do not wear out an SD card.
-_PAUSE_S_PER_DEVICE, _LONGEST_PAUSE_S = 0.02, 2.0
 _CLOCK_SET_S = 5.0
+
+
+def pause_s(site: Site) -> float:
+    """After a commit: a few devices have their events at once, and 200 do not wear out an SD card."""
+    return 0.01 * len(site.devices)
 
 
 class Recorder:
@@ -82,5 +85,5 @@ class Recorder:
                 changes.add(batch.changes)
             journal.write(batches[-1]._replace(changes=changes), time.time(), last=last)
             if changes.begun:
-                self._closing.wait(min(_PAUSE_S_PER_DEVICE * len(self._site.devices), _LONGEST_PAUSE_S))
+                self._closing.wait(pause_s(self._site))
         journal.close()

@@ -34,6 +34,10 @@ class Memory:
             self._writer = threading.Thread(target=self._keep, args=(file, self.published), name="memory", daemon=True)
             self._writer.start()
 
+    @property
+    def pause_s(self) -> float:
+        return _PAUSE_S_PER_DEVICE * max(len(self.published.devices), 1)
+
     def close(self) -> None:
         self._closing.set()
         if self._writer:
@@ -42,7 +46,7 @@ class Memory:
     def _keep(self, file: Path, written: Published) -> None:
         closing = False
         while not closing:
-            closing = self._closing.wait(_PAUSE_S_PER_DEVICE * max(len(written.devices), 1))
+            closing = self._closing.wait(self.pause_s)
             if (published := self.published) == written:
                 continue
             try:

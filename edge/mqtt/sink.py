@@ -11,7 +11,7 @@ from edge.mqtt.courier import Courier
 from edge.mqtt.memory import MEMORY_FILE, Memory
 from edge.mqtt.publisher import Publisher
 from edge.problems import Problem
-from edge.tracking.events import Availability, Event, Position, ZoneChange
+from edge.tracking.events import Availability, Event, ZoneChange
 from edge.view.handle import Live
 
 
@@ -54,7 +54,9 @@ class MqttSink:
                     self._publisher.set_hearing(self.hearing)
             if self._publisher:
                 self._publisher.publish(event)
-        if self._publisher and not all(isinstance(event, Position) for event in events):
+        # A memory that is written seldom, as on a large site, is up to date enough once a second.
+        worth_noting = Health if self._memory.pause_s >= 1 else (Health, ZoneChange, Availability)
+        if self._publisher and any(isinstance(event, worth_noting) for event in events):
             self._publisher.remember()
 
     def send_waiting(self) -> None:

@@ -1,6 +1,7 @@
 """Events on their way to a real Mosquitto."""
 
 import json
+import threading
 import time
 from dataclasses import replace
 
@@ -9,9 +10,9 @@ import pytest
 from edge.history.outbox import MAX_WAITING
 from edge.model.state import State
 from edge.survey import unenrol
-from tests.broker import free_port
+from tests.broker import free_port, wait_until
 from tests.history.box import ScriptedBox
-from tests.mqtt.events import ROOT, health
+from tests.mqtt.events import ROOT, health, position
 
 EVENT = f"{ROOT}/zoe/event"
 
@@ -32,7 +33,10 @@ def absent():
 @pytest.mark.parametrize("replaying", [False, True])
 def test_the_messages(folder, broker, replaying):
     inbox, qos = broker.subscribe(EVENT), []
+    subscribed = threading.Event()
+    inbox.client.on_subscribe = lambda *_: subscribed.set()
     inbox.client.subscribe(f"{ROOT}/bo/event", qos=1)
+    assert subscribed.wait(30)
     inbox.client.message_callback_add(f"{ROOT}/bo/event", lambda _client, _data, message: qos.append(message.qos))
     with ScriptedBox(folder, broker.url, replaying=replaying) as box:
         pace(box, 2)
@@ -52,7 +56,7 @@ def test_they_wait_for_the_broker_across_a_restart_and_the_oldest_give_way(folde
         box.until(lambda: len(box._recorder.outbox) == MAX_WAITING and box._recorder.outbox.dropped == 19)
     inbox = broker.subscribe(EVENT)
     with ScriptedBox(folder, broker.url) as box:
-        box.until(lambda: len(inbox.messages) >= MAX_WAITING)
+        box.until(lambda: len(inbox.messages) >= MAX_WAITING and not box._recorder.outbox)
     with ScriptedBox(folder, broker.url) as box:
         box.move("Küche", time_s=9000)  # where it was
         box.move(None, time_s=9001)
@@ -64,9 +68,10 @@ def test_they_wait_for_the_broker_across_a_restart_and_the_oldest_give_way(folde
 def test_what_a_dying_broker_did_not_acknowledge_is_sent_again(folder, broker):
     with ScriptedBox(folder, broker.url) as box:
         box.until(lambda: box.mqtt.connected)
+        box._recorder.note([position(zone=zone) for zone in ("Hall", "Küche", "Hall")], hearing=True)
+        wait_until(lambda: len(box._recorder.outbox) == 5, 30)
         broker.freeze()
-        pace(box, 3)
-        box.until(lambda: len(box.mqtt._courier._under_way) == 5)
+        box.mqtt.send_waiting()
         broker.restart()
         inbox = broker.subscribe(EVENT)  # in time, as the box sends only while it is given events
         box.until(lambda: len(inbox.messages) == 5)

@@ -247,6 +247,15 @@ def test_an_adaptation_takes_over(locating):
     wait_for(lambda: "+" in locating.position()["model"], 20)
 
 
+def test_the_history_and_a_backup_work_inside_the_sandbox(locating):
+    locating.box.run("edge history --on")
+    wait_for(lambda: "phone," in locating.box.run("edge history"), 30)
+    locating.box.run("edge backup - > site.zip")
+    locating.box.run("edge restore - --state /var/lib/envcoloc/second < site.zip")
+    assert (locating.state / "second/models.json").read_text() == (locating.state / "models.json").read_text()
+    assert "phone," in locating.box.run("edge history --state /var/lib/envcoloc/second")
+
+
 def test_positions_are_back_after_a_power_cut(locating):
     for machine in (locating.box, locating.pi):
         machine.power_off()

@@ -1,0 +1,22 @@
+import os
+import re
+
+import pytest
+
+from tests.broker import broker
+from tests.home_assistant.running import HomeAssistant
+
+__all__ = ["broker"]
+
+
+def pytest_runtest_setup():
+    if "HASS_PROGRAM" not in os.environ:
+        pytest.skip("`make home-assistant` installs Home Assistant and runs this")
+
+
+@pytest.fixture
+def hass(broker, tmp_path):
+    with HomeAssistant(os.environ["HASS_PROGRAM"], tmp_path / "hass") as running:
+        running.add_broker(broker.port)
+        yield running
+        assert not re.findall(r"(?:WARNING|ERROR).*(?:envcoloc|template).*", running.log)
