@@ -115,7 +115,7 @@ def _labelled_phases(model: Model, samples: Samples, unlabelled: list[Calibratio
     without_rad = phases_of(unlabelled)
     if not len(samples):
         return without_rad
-    receivers, cells = np.flatnonzero(model.has_phases).tolist(), model.floor.nearest_cells(samples.xy_m)
+    receivers, cells = np.flatnonzero(model.has_phases).tolist(), model.floor.nearest_cells(samples.xy_m, samples.floor)
     with_rad = phases_of(fit_phases(model, samples.features, unlabelled, receivers, cells))
     if (with_rad == without_rad).all():
         return without_rad
@@ -130,7 +130,7 @@ def _stepped(model: Model, aligned: Samples) -> list[Floats]:
         return model.start(0)
     apart_m = [distances_m(np.array(points_m), aligned.xy_m) for points_m in model.spec.offset_points_m]
     offset = np.argmin([each.min(axis=0).mean() + each.min(axis=1).mean() for each in apart_m] or [0])
-    return model.descend(model.start(int(offset)), aligned.features, aligned.xy_m)
+    return model.descend(model.start(int(offset)), aligned.features, aligned.xy_m, aligned.floor)
 
 
 def _worth_steps(active: Model, stepped_m: Floats, unstepped_m: Floats) -> bool:

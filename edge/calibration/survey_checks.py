@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from edge.arrays import Floats
+from edge.arrays import Floats, unfolded
 from edge.calibration.drift import MOST_PATCHES, agreement
 from edge.calibration.record import phases_of
 from edge.calibration.surveys import calibrate
@@ -24,18 +24,20 @@ _SWAPS_AMONG = 4  # receivers that fit worst
 
 
 def check_on_floor(model: Model, support: Session) -> None:
-    floor_m = model.floor.cells_m[: model.floor.inside]
-    for name, place in zip(support.samples.group, support.samples.xy_m, strict=True):
-        if (distance_m := np.linalg.norm(floor_m - place, axis=1).min()) > _FAR_FROM_FLOOR_M:
-            cause = f"point {name} lies {distance_m:.1f} m from the area that the model was trained on"
+    floor, samples = model.floor, support.samples
+    floor_m = unfolded(floor.cells_m, floor.cell_floor)[: floor.inside]
+    for name, number, place_m in zip(samples.group, samples.floor, samples.place_m, strict=True):
+        if (distance_m := np.linalg.norm(floor_m - place_m, axis=1).min()) > _FAR_FROM_FLOOR_M:
+            what = f"the leg in line {name.partition('/')[0]}" if samples.on_foot.all() else f"point {name}"
+            where = f"{distance_m:.1f} m from the area" if number in floor.cell_floor else "on another floor than those"
             fix = "Give it in metres from the site's origin. To cover more floor, survey a new round and train again."
-            raise UserError(support.folder / "points.csv", cause, fix)
+            raise UserError(support.labels_file, f"{what} lies {where} that the model was trained on", fix)
 
 
 def contradicted(model: Model, samples: Samples, log_likelihood: Floats) -> bool:
     """Whether most points lie far beyond the model's own held-out error, or the labels are worse than chance."""
     errors_m = model.floor.errors_m(log_likelihood, samples.xy_m)
-    at_labels = log_likelihood[np.arange(len(samples)), model.floor.nearest_cells(samples.xy_m)]
+    at_labels = log_likelihood[np.arange(len(samples)), model.floor.nearest_cells(samples.xy_m, samples.floor)]
     nats = np.maximum(at_labels - model.floor.log_marginal(log_likelihood), -_MOST_NATS_A_POINT)
     limit_m = model.spec.held_out_error_m * (2 + 3 / np.sqrt(len(samples)))
     return bool(np.median(errors_m) > limit_m or nats.sum() < -_WORSE_THAN_CHANCE_NATS)
@@ -47,7 +49,7 @@ def suspect_points(
     """By name, the places that they sound like. `usual_m` is the model's error, if its spec and these do not tell."""
     found_m = model.floor.estimate(model.floor.heat(log_likelihood)).xy_m
     errors_m = np.linalg.norm(found_m - samples.xy_m, axis=1)
-    at_labels = log_likelihood[np.arange(len(samples)), model.floor.nearest_cells(samples.xy_m)]
+    at_labels = log_likelihood[np.arange(len(samples)), model.floor.nearest_cells(samples.xy_m, samples.floor)]
     far = errors_m > max(_SUSPECT_M, 3 * (usual_m or max(model.spec.held_out_error_m, np.median(errors_m))))
     suspect = far & (log_likelihood.max(axis=1) - at_labels > _SUSPECT_NATS)
     return {

@@ -101,6 +101,7 @@ class ArrivalExtractor(Extractor):
     """On a wide channel it has a second view, of the primary 20 MHz: a resting phone sends little else."""
 
     size = DIRECTIONS + LEVELS
+    least_walking_change = 0.8  # dB: the windows fade anew every few centimetres
 
     def __init__(self, channel: Channel, cores: Sequence[Sequence[int]], settings: FeatureSettings) -> None:
         super().__init__(channel, cores, settings)

@@ -51,6 +51,7 @@ class Extractor(ABC):
 
     views: tuple[str, ...]
     size: int
+    least_walking_change = 0.0  # of `change`
 
     def __init__(self, channel: Channel, cores: Sequence[Sequence[int]], settings: FeatureSettings) -> None:
         self.channel, self.settings = channel, settings

@@ -130,6 +130,7 @@ def _joined(links: dict[tuple[int, int], _Link], shape: tuple[int, int, int]) ->
         samples = Samples.of(
             features,
             np.full((len(windows), 2), np.nan),
+            label_error_m=np.full(len(windows), np.inf),
             frames=frames.sum(axis=1) // np.count_nonzero(frames, axis=1).clip(1),
             time_s=(windows + 0.5) * WINDOW_S,
             mac=np.full(len(windows), mac),

@@ -66,7 +66,7 @@ class Samples(Rows):
     @property
     def on_foot(self) -> Bools:
         """Which are from a walk, and not from a marked point."""
-        return self.label_error_m > MARK_ERROR_M
+        return self.label_error_m > np.float32(1.01 * MARK_ERROR_M)
 
     @property
     def heard(self) -> Bools:

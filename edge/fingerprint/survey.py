@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -23,8 +23,10 @@ from edge.nexmon import read_frames
 from edge.nexmon.sampling import sample_frames
 from edge.nexmon.widths import WIDE_FRAMES_FIX
 from edge.progress import progress
-from edge.radio import Frames, format_mac
-from edge.site import Point, Site, Survey
+from edge.radio import Channel, Frames, format_mac
+from edge.site import Point, Recording, Site, Survey
+from edge.site.points import POINTS_FILE
+from edge.site.route import ROUTE_FILE
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,7 @@ MOST_FRAMES = 256
 _MOST_BEACONS = 32
 _LEAST_NARROW_FRAMES = 3
 _WINDOWS = 2  # kept of each point: its windows share nearly all of their error
+_STRETCH_BYTES = 1 << 19  # of a walk's capture stand in for a point
 _POINTS_TO_MEASURE, _FRAMES_TO_MEASURE = 12, 8  # of a receiver, to find its cores and its tone rotation
 
 
@@ -47,7 +50,7 @@ class Session:
     """A survey as numbers.
 
     Attributes:
-        samples: one for each point.
+        samples: one for each point, or for each window of a walk.
         windows: as many for each point, in their order, each of no more frames than a moving device's position.
     """
 
@@ -55,6 +58,10 @@ class Session:
     samples: Samples
     windows: Samples
     anchors: Anchors
+
+    @property
+    def labels_file(self) -> Path:
+        return self.folder / (ROUTE_FILE if self.samples.on_foot.any() else POINTS_FILE)
 
     def subset(self, points: Ints) -> Self:
         rows = np.arange(len(self.windows)).reshape(len(self.samples), -1)[points]
@@ -77,11 +84,7 @@ def read_points_as_heard(
     survey: Survey, receivers: Sequence[str], extractor: Extractor
 ) -> tuple[Samples, Samples, Floats]:
     """A session's samples and windows, and the anchors' signatures (points, receivers, anchors, size), not aligned."""
-    if survey.channel != extractor.channel:
-        cause = f"this survey was recorded on channel {survey.channel}, but the site's is {extractor.channel}"
-        raise UserError(
-            survey.folder, cause, "Survey again on that channel: fingerprints do not carry across channels."
-        )
+    check_channel(survey.folder, survey.channel, extractor)
     macs, count = tuple(survey.anchors.values()), len(survey.points)
     # Each point's whole stay, and then its windows.
     features = np.full((count, 1 + _WINDOWS, len(extractor.views), len(receivers), extractor.size), np.nan, np.float32)
@@ -123,10 +126,17 @@ def read_points_as_heard(
     return samples, short, signatures
 
 
-def choose_extractor(name: str, surveys: Sequence[Survey], site: Site) -> Extractor:
+def check_channel(folder: Path, channel: Channel, extractor: Extractor) -> None:
+    if channel != extractor.channel:
+        cause = f"this survey was recorded on channel {channel}, but the site's is {extractor.channel}"
+        raise UserError(folder, cause, "Survey again on that channel: fingerprints do not carry across channels.")
+
+
+def choose_extractor(name: str, surveys: Sequence[Survey | Recording], site: Site) -> Extractor:
     """One that suits what the receivers' own frames show: a router may have fewer antennas than cores."""
-    points = [(survey, point) for survey in surveys for point in survey.points]
+    points = [(survey, point) for survey in surveys if isinstance(survey, Survey) for point in survey.points]
     points = [points[index] for index in np.random.default_rng(0).permutation(len(points))]
+    walks = [each for each in surveys if isinstance(each, Recording) and each.channel == site.channel]
     cores, turns = [], []
     for receiver in site.receivers:
         firsts = (
@@ -134,7 +144,12 @@ def choose_extractor(name: str, surveys: Sequence[Survey], site: Site) -> Extrac
             for survey, point in points
             if receiver in point.captures and survey.channel == site.channel
         )
-        heard = [each.with_cores(ANTENNAS) for each in islice(filter(None, firsts), _POINTS_TO_MEASURE)]
+        stretches = (
+            walk.frames(receiver, walk.devices.values(), _STRETCH_BYTES) for walk in walks if receiver in walk.captures
+        )
+        heard = [
+            each.with_cores(ANTENNAS) for each in islice(filter(None, chain(firsts, *stretches)), _POINTS_TO_MEASURE)
+        ]
         share = sum((each.cores.mean(axis=0) for each in heard), np.zeros(ANTENNAS))
         cores.append(tuple(np.flatnonzero(share > share.max() / 2).tolist()) or (0,))
         wide = Frames.join([each[each.full_width][:_FRAMES_TO_MEASURE] for each in heard])
