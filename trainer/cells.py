@@ -8,6 +8,7 @@ import shapely
 
 from edge.arrays import Floats, Ints, distances_m, unfolded
 from edge.errors import UserError
+from edge.learning.maps import coarse_cell_m
 from edge.site import Site
 from edge.site.grid import WALL_GAP_M
 from edge.site.limits import MAX_AREA_M2
@@ -21,6 +22,7 @@ _RING_CELLS = 220
 _OUTSIDE_PRIOR = 0.25  # more than is true: the map is only extrapolated there, which makes it fit worse
 _LEAST_PRIOR = 0.02
 _LONGEST_GAP = 4.0  # in spacings of the points
+_WIDEST_LAP_M = 10.0
 _REACH = 0.4  # of the points' spacing: how far beyond the outermost ones devices are still expected
 
 
@@ -52,22 +54,29 @@ def spacing_m(places_m: Floats) -> float:
     return max(float(np.median(neighbours_m)), _FINEST_M)
 
 
-def floor_cells(site: Site, places_m: Floats, floor: Ints | int = 0, least_spacing_m: float = 0.0) -> Cells:
-    """Cells near the surveyed places (n, 2), within their floors' outlines. Devices are expected where people went."""
+def floor_cells(
+    site: Site, places_m: Floats, floor: Ints | int = 0, *, walked: bool = False, coarse: bool = False
+) -> Cells:
+    """Cells near the surveyed places (n, 2), within their floors' outlines. Devices are expected where people went.
+
+    Args:
+        walked: the places lie along a way, and the ground that it goes round is floor too.
+        coarse: only a grid, and fewer cells: enough to judge labels by.
+    """
     floor = np.broadcast_to(floor, len(places_m))
-    spacing = max(spacing_m(unfolded(places_m, floor)), least_spacing_m)
-    grounds = [_ground(site, number, places_m[floor == number], spacing) for number in np.unique(floor).tolist()]
+    spacing = spacing_m(unfolded(places_m, floor))
+    grounds = [_ground(site, each, places_m[floor == each], spacing, walked) for each in np.unique(floor).tolist()]
     if (surveyed_m2 := sum((each.region & each.surveyed).area for each in grounds)) > 1.1 * MAX_AREA_M2:
-        cause = f"the points cover {surveyed_m2:.0f} m², past the limit of {MAX_AREA_M2} m²"
-        raise UserError("points.csv", cause, "Split the floor into several sites.")
-    return _cells(site, grounds, spacing)
+        cause = f"the survey covers {surveyed_m2:.0f} m², past the limit of {MAX_AREA_M2} m²"
+        raise UserError("the rounds", cause, "Split the building into several sites.")
+    return _cells(site, grounds, spacing, coarse)
 
 
-def outline_cells(site: Site, size_m: float | None = None) -> Cells:
-    """Cells all over the floors that have an outline, where no survey says more."""
-    regions = {number: shapely.Polygon(outline_m) for number, outline_m in enumerate(site.outlines_m) if outline_m}
-    grounds = [_Ground(number, region, region.buffer(-WALL_GAP_M)) for number, region in regions.items()]
-    return _cells(site, grounds, WALL_GAP_M, size_m)
+def outline_cells(site: Site) -> Cells:
+    """A coarse grid all over the floors' outlines, for where no survey says more."""
+    regions = [shapely.Polygon(outline_m) for outline_m in site.outlines_m]
+    grounds = [_Ground(number, region, region.buffer(-WALL_GAP_M)) for number, region in enumerate(regions)]
+    return _cells(site, grounds, WALL_GAP_M, coarse=True)
 
 
 class _Ground(NamedTuple):
@@ -78,9 +87,11 @@ class _Ground(NamedTuple):
     surveyed: shapely.Geometry
 
 
-def _ground(site: Site, floor: int, places_m: Floats, spacing: float) -> _Ground:
+def _ground(site: Site, floor: int, places_m: Floats, spacing: float, walked: bool) -> _Ground:
     # The triangles between neighbouring points leave no gap, and leave the inner corner of an L open.
     points, longest_m = shapely.MultiPoint(places_m), max(_LONGEST_GAP * spacing, 2.0)
+    if walked and site.outlines_m[floor]:
+        longest_m = max(longest_m, _WIDEST_LAP_M)
     edges, triangles = (
         shapely.get_parts(shapely.delaunay_triangles(points, only_edges=only)) for only in (True, False)
     )
@@ -94,11 +105,11 @@ def _ground(site: Site, floor: int, places_m: Floats, spacing: float) -> _Ground
     return _Ground(floor, region, surveyed)
 
 
-def _cells(site: Site, grounds: list[_Ground], spacing: float, size_m: float | None = None) -> Cells:
+def _cells(site: Site, grounds: list[_Ground], spacing: float, coarse: bool) -> Cells:
     area_m2 = sum(each.region.area for each in grounds)
     usual_m = np.clip(np.sqrt(area_m2 / len(grounds) / _USUAL_CELLS), _FINEST_M, _COARSEST_USUAL_M)
     least_m = np.sqrt(area_m2 * len(site.receivers) / _MOST_CELLS_TIMES_RECEIVERS)
-    size_m = round(float(max(size_m or usual_m, least_m)), 2)
+    size_m = round(float(max(coarse_cell_m(area_m2) if coarse else usual_m, least_m)), 2)
     origin_m = shapely.total_bounds([each.region for each in grounds])[:2]
     grids_m, rings_m, priors = [], [], []
     for floor, region, surveyed in grounds:
@@ -112,7 +123,8 @@ def _cells(site: Site, grounds: list[_Ground], spacing: float, size_m: float | N
     prior, around = np.hstack(priors), sum(map(len, rings_m))
     log_prior = np.log(np.hstack([prior / prior.sum(), np.full(around, _OUTSIDE_PRIOR / around)]))
     floors = np.repeat([each.floor for each in grounds] * 2, [len(each) for each in grids_m + rings_m])
-    return Cells(np.vstack(grids_m + rings_m), log_prior, len(prior), size_m, floors)
+    cells = Cells(np.vstack(grids_m + rings_m), log_prior, len(prior), size_m, floors)
+    return cells.at(np.arange(cells.inside)) if coarse else cells
 
 
 def _grid(region: shapely.Geometry, step_m: float, origin_m: Floats) -> Floats:

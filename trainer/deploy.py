@@ -58,8 +58,12 @@ def deploy(model: TrainedModel, scan: Scan | None = None, support_m: Floats | No
     for each of several likely sets of points. Unconditioned, one offset is as good as another.
     """
     recipe, places_m = RECIPES[model.settings.recipe], model.kept.places_m
-    suggested_m, rng = suggest_support(model.spec.site, places_m), np.random.default_rng(model.settings.seed)
-    arrays, sets_m = recipe.deployed_arrays(model, scan), [suggested_m]
+    site, floor = (
+        model.spec.site,
+        np.zeros(len(places_m), int) if model.kept.place_floor is None else model.kept.place_floor,
+    )
+    suggested, rng = suggest_support(site, places_m, floor), np.random.default_rng(model.settings.seed)
+    arrays, sets_m = recipe.deployed_arrays(model, scan), [places_m[suggested]]
     if scan and model.generators[0]:
         sets_m += [] if support_m is None else [support_m]
         sets_m += [spread_support(places_m, rng) for _ in range(_SPREAD_SETS)]
@@ -73,8 +77,11 @@ def deploy(model: TrainedModel, scan: Scan | None = None, support_m: Floats | No
                 offsets = np.array([generator(condition, noise).cpu().numpy() for condition in conditions])
         views.append(replace(view, offsets=offsets))
     places = [tuple(map(tuple, xy_m.tolist())) for xy_m in sets_m]
-    spec = model.spec.model_copy(update={"suggested_m": places[0], "offset_points_m": tuple(places)})
-    return Bundle(spec, replace(arrays, views=tuple(views)), {})
+    floors = tuple(filter(None, (site.floor_names[number] for number in floor[suggested])))
+    spec = model.spec.model_copy(
+        update={"suggested_m": places[0], "suggested_floors": floors, "offset_points_m": tuple(places)}
+    )
+    return Bundle(spec, replace(arrays, views=tuple(views)), {}, survey=model.survey)
 
 
 def _fresh_scan(model: TrainedModel, folder: Path) -> Scan | None:

@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveFloat
 
-from edge.arrays import Array, Floats, distances_m
+from edge.arrays import Array, Floats, Ints, distances_m
 from edge.errors import UserError
+from edge.fingerprint.samples import Samples
 from edge.model.arrays import ModelArrays
-from edge.model.bundle import Spec, check_format, stored_spec
+from edge.model.bundle import Spec, ViewSpec, check_format, stored_spec
+from edge.model.survey import stored_survey, survey_arrays
 from edge.settings import Settings
 from trainer.cells import Cells
 from trainer.generator import DiffusionGenerator, GeneratorSettings, MlpGenerator, OffsetGenerator
@@ -24,6 +26,7 @@ from trainer.rounds import SiteData
 
 FORMAT = 2
 _EXAMPLES = 16
+_WINDOWS_TO_A_NEIGHBOUR = 3  # a walker is then as far on as the next point of a grid
 
 
 class TrainSettings(Settings):
@@ -41,12 +44,13 @@ class TrainSettings(Settings):
 
 
 class ForExport(NamedTuple):
-    """The surveyed places, some samples to check the graphs with, and what blocked the links in the rounds' scans."""
+    """The surveyed places, some samples to check the graphs with, and what blocked the links in the scans."""
 
     places_m: Floats
     example_features: Floats
     example_xy_m: Floats
     blockage: Floats | None = None
+    place_floor: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class TrainedModel:
         arrays: those of the bundle, but for the offsets.
         generators: one for each view, or None.
         descriptor_size: the width of the generators' Y, and 0 if no round had a scan.
+        survey: what the radio map was fitted to, for the box to fit it again.
     """
 
     settings: TrainSettings
@@ -65,6 +70,7 @@ class TrainedModel:
     descriptor_size: int
     kept: ForExport
     metrics: dict[str, Any]
+    survey: Samples | None = None
 
     @staticmethod
     def of(
@@ -86,7 +92,7 @@ class TrainedModel:
             ModelArrays.from_stored(arrays.stored(), len(spec.views)),
             tuple(generators),
             generators[0].descriptor_size if generators[0] and scanned else int(scanned),
-            ForExport(data.places_m, examples.features, examples.xy_m, blockage),
+            ForExport(data.places.xy_m, examples.features, examples.xy_m, blockage, data.places.floor),
             {"held_out_error_m": spec.held_out_error_m, "centre_error_m": spec.centre_error_m} | metrics,
         )
 
@@ -94,11 +100,39 @@ class TrainedModel:
 def site_arrays(data: SiteData, cells: Cells) -> ModelArrays:
     """The arrays that every bundle has, without any view."""
     samples = max((each.samples for each in data.rounds), key=len)
-    neighbour = (distances_m(samples.xy_m, samples.xy_m) + np.diag(np.full(len(samples), np.inf))).argmin(axis=1)
+    if samples.on_foot.any():
+        neighbour = np.roll(np.arange(len(samples)), _WINDOWS_TO_A_NEIGHBOUR)
+    else:
+        apart_m = distances_m(samples.place_m, samples.place_m)
+        neighbour = (apart_m + np.diag(np.full(len(samples), np.inf))).argmin(axis=1)
     squares = (samples.features - samples.features[neighbour]) ** 2
     change = np.sqrt(np.nansum(squares, axis=(0, 2)) / np.maximum((squares > 0).sum(axis=(0, 2)), 1))
     signatures = data.rounds[-1].anchors.signatures
-    return ModelArrays(cells.xy_m, cells.log_prior, signatures, np.where(change > 1e-9, change, np.nan))
+    change, cell_floor = np.where(change > 1e-9, change, np.nan), cells.floor if data.site.floors else None
+    return ModelArrays(cells.xy_m, cells.log_prior, signatures, change, cell_floor=cell_floor)
+
+
+def site_spec(
+    data: SiteData, cells: Cells, recipe: str, views: Sequence[ViewSpec], *, inner_steps: int, error_m: float
+) -> Spec:
+    """What every model says of itself. `error_m` is on samples held out."""
+    xy_m = data.places.xy_m if len(data.places.xy_m) else cells.xy_m
+    return Spec(
+        site=data.site,
+        recipe=recipe,
+        extractor="amplitude" if recipe == "paper" else "arrival",
+        network="coordinates" if recipe == "paper" else "map_head",
+        cores=data.cores,
+        features=data.extractor.settings,
+        anchors=data.rounds[-1].anchors.macs,
+        views=tuple(views),
+        cell_m=cells.size_m,
+        inside_cells=cells.inside,
+        inner_steps=inner_steps,
+        held_out_error_m=round(error_m, 3),
+        centre_error_m=round(float(np.linalg.norm(xy_m - xy_m.mean(axis=0), axis=1).mean()), 3),
+        unsurveyed=all(each.is_day for each in data.rounds),
+    )
 
 
 def new_generator(settings: TrainSettings, parameter_count: int, descriptor_size: int) -> OffsetGenerator | None:
@@ -125,6 +159,7 @@ def save_model(model: TrainedModel, folder: Path) -> None:
     partial.mkdir(parents=True, exist_ok=True)
     weights = {f"arrays/{name}": array for name, array in model.arrays.stored().items()}
     weights |= {f"kept/{name}": array for name, array in model.kept._asdict().items() if array is not None}
+    weights |= survey_arrays(model.survey)
     for view, generator in enumerate(model.generators):
         for name, tensor in generator.state_dict().items() if generator else ():
             weights[f"generator{view}/{name}"] = tensor.cpu().numpy()
@@ -162,4 +197,4 @@ def load_model(folder: Path | str) -> TrainedModel:
         metrics = json.loads((folder / "metrics.json").read_bytes())
     except (ValueError, LookupError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(folder, "this model is damaged", "Copy it again, or run `trainer train` again.") from error
-    return TrainedModel(settings, spec, arrays, tuple(generators), size, kept, metrics)
+    return TrainedModel(settings, spec, arrays, tuple(generators), size, kept, metrics, stored_survey(weights))

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 from edge.arrays import Floats
 from edge.errors import UserError
+from edge.importing.clocks import load_round
 from edge.model.arrays import ModelArrays
 from edge.settings import validate_settings
-from edge.site import load_survey
 from edge.site.provenance import point_digests
 from trainer.default import recipe as default
 from trainer.labels import vetted
@@ -81,7 +81,7 @@ def train(
     meta = settings.meta.model_copy(update={"checkpoints": checkpoints})
     with process_group(device):
         model = RECIPES[recipe].fit(data, settings.model_copy(update={"meta": meta}))
-    trained_on = point_digests(load_survey(each.folder, data.site) for each in data.rounds)
+    trained_on = point_digests(load_round(each.folder, data.site) for each in data.rounds)
     model = replace(model, spec=model.spec.model_copy(update={"trained_on": trained_on}))
     if rank == 0:
         if recipe == "default":  # the paper's is a baseline, whose failures are results too
@@ -102,5 +102,7 @@ def _check_better_than_guessing(model: TrainedModel, site: Path) -> None:
             f"the model of {', '.join(model.settings.rounds)} is {error_m:.2f} m off on points held out, "
             f"which is no better than always answering the centre ({centre_m:.2f} m)"
         )
-        fix = "Check that each row of points.csv has its own point's x and y, and that the device was carried there."
+        fix = (
+            "Check that each row of points.csv or route.csv has its own x and y, and that the device was carried there."
+        )
         raise UserError(site / "rounds", cause, fix)

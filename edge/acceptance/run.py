@@ -52,7 +52,8 @@ class Installed:
     def trial(self, folder: Path) -> Trial:
         if is_recording(folder):
             recording = import_recording(folder, self.site)
-            return trial_of_recording(recording, self.replay(recording), self.site, self.model.name)
+            trial = trial_of_recording(recording, self.replay(recording), self.site, self.model.name)
+            return replace(trial, cautions=trial.cautions + self.cautions(point_digests([recording]), "recordings"))
         survey = load_survey(folder, self.site, need_coordinates=False)
         cautions = self.cautions(point_digests([survey]), "points")
         return replace(trial_of_points(survey, self.locate(survey), self.site, self.model.name), cautions=cautions)

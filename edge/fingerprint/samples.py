@@ -73,6 +73,15 @@ class Samples(Rows):
         """(n, receivers) in any view."""
         return heard_by(self.features)
 
+    def only_view(self, view: int) -> "Samples":
+        """For a model that has just this view."""
+        return replace(self, features=self.features[:, view : view + 1])
+
+    def best_view(self) -> int:
+        """The first of those in which about the most was heard."""
+        heard = np.isfinite(self.features[..., -2]).sum(axis=(0, 2))
+        return int((heard >= heard.max() / 2).argmax())
+
     def view(self, view: int) -> "Samples":
         """With the features (n, receivers, size) of one view."""
         return replace(self, features=self.features[:, view])

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.arrays import Floats, Ints
 from edge.nexmon import read_packets
-from edge.site import Recording, Site, load_recording
+from edge.site import Recording, Site, Survey, is_recording, load_recording, load_survey
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,11 @@ def import_recording(folder: Path | str, site: Site) -> Recording:
     """A recording whose captures may each have a clock of their own."""
     recording = load_recording(folder, site)
     return replace(recording, offsets_s=clock_offsets(recording.captures))
+
+
+def load_round(folder: Path | str, site: Site) -> Survey | Recording:
+    """A survey of points, a stroll or a day."""
+    return import_recording(folder, site) if is_recording(folder) else load_survey(folder, site)
 
 
 def clock_offsets(captures: dict[str, Path]) -> dict[str, float]:

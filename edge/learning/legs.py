@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from edge.learning.walks import legs_of
 
 log = logging.getLogger(__name__)
 
+Stroll = TypeVar("Stroll", bound=Session)
+
 _FAR_M, _FAR_TIMES_USUAL = 1.0, 3.5
 _OTHER_FLOOR_M = 3.0
 _EXPLAINED = 0.4  # of the distance is left once a leg is turned round
 _MOST_WRONG_SHARE = 0.3
 
 
-def with_true_legs(stroll: Session, path: Path) -> Session:
+def with_true_legs(stroll: Stroll, path: Path) -> Stroll:
     """Turns round the legs that were walked backwards, and leaves out those that lay elsewhere.
 
     Args:

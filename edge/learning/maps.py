@@ -9,7 +9,8 @@ from edge.arrays import Array, Floats, Ints
 from edge.fingerprint.samples import Samples
 from edge.learning.smoother import Path, Smoother
 from edge.model.arrays import ModelArrays
-from edge.model.bundle import Spec
+from edge.model.bundle import Bundle
+from edge.model.floor import Floor
 from edge.model.model import Model
 from edge.radio_map.arrays import RadioMap
 from edge.radio_map.fit import fit_map
@@ -19,38 +20,36 @@ from edge.radio_map.radios import radios_of
 
 RunAll = Callable[..., Iterable[RadioMap[Array]]]
 
-_COARSE_CELLS, _COARSEST_M = 400, 0.55
-_ROUGH_PATCHES, _FINEST_ROUGH_PATCH_M = 130, 0.6  # on a floor
+_COARSE_CELLS, _COARSE_CELL_M = 400, (0.2, 0.5)
+_ROUGH_PATCHES, _ROUGH_PATCH_M = 130, (0.6, 1.0)  # on a floor
 _TEMPER = 0.5  # successive windows share much of their error
 _PRIOR_POWER = 0.2
 _AT_A_TIME = 2000  # windows
 
 
 def remapped(model: Model, samples: Samples, run_all: RunAll = map) -> Model:
-    """With the maps of these aligned samples, in all the views that they have."""
+    """With the maps of these aligned samples."""
     arrays, radios = model.bundle.arrays, radios_of(model.spec.site, model.extractor.cores)
-    views = list(arrays.views)
-    for view in range(samples.features.shape[1]):
-        own = samples.view(view)
-        own = replace(own, features=np.where(model.usable[view, :, None], own.features, np.nan))
-        radio_map = fit_map(own, radios, arrays.cells_m.astype(np.float64), arrays.floor_numbers, run_all)
-        views[view] = replace(views[view], network=radio_map._asdict())
+    views = []
+    for view, own in enumerate(arrays.views):
+        heard = replace(samples, features=np.where(model.usable[view, :, None], samples.features[:, view], np.nan))
+        radio_map = fit_map(heard, radios, arrays.cells_m.astype(np.float64), arrays.floor_numbers, run_all)
+        views.append(replace(own, network=radio_map._asdict()))
     hearing = None if arrays.hearing is None else fit_hearing(samples, arrays.cells_m, arrays.floor_numbers)
     return with_arrays(model, replace(arrays, views=tuple(views), hearing=hearing))
 
 
-def with_arrays(model: Model, arrays: ModelArrays, spec: Spec | None = None) -> Model:
-    """Its parameters and its alignment stay."""
-    bundle = replace(model.bundle, arrays=arrays, spec=spec or model.spec)
-    other = Model(bundle, "onnx" if bundle.graphs else "torch").adapted(model.parameters, name=model.name)
+def with_arrays(model: Model, arrays: ModelArrays) -> Model:
+    """Its name, its parameters and its alignment stay."""
+    other = _model(replace(model.bundle, arrays=arrays)).adapted(model.parameters, name=model.name)
     other.alignment, other.surveyed_anchors = model.alignment, model.surveyed_anchors
     return other
 
 
-def coarse(model: Model) -> Model:
-    """On every second or third line of the grid, without the cells around it: enough to label by, and quick."""
-    floor, arrays = model.floor, model.bundle.arrays
-    step = int(np.clip(round(np.sqrt(floor.inside / _COARSE_CELLS)), 1, max(_COARSEST_M // floor.cell_m, 1)))
+def coarse(model: Model, view: int) -> Model:
+    """One view, on every second or third line of the grid and no cell around it: enough to label by, and quick."""
+    floor, arrays, own = model.floor, model.bundle.arrays, model.bundle.arrays.views[view]
+    step = max(1, int(coarse_cell_m(floor.inside * floor.cell_m**2) / floor.cell_m + 0.3))
     lines = np.rint((floor.cells_m[: floor.inside] - floor.cells_m[: floor.inside].min(axis=0)) / floor.cell_m)
     cells = np.flatnonzero((lines % step == step // 2).all(axis=1))
     assert arrays.basis is not None
@@ -59,27 +58,27 @@ def coarse(model: Model) -> Model:
         arrays.log_prior[cells],
         arrays.anchor_signatures,
         arrays.feature_change,
-        tuple(replace(view, network=RadioMap.among(view.network).at(cells)._asdict()) for view in arrays.views),
+        (replace(own, network=RadioMap.among(own.network).at(cells)._asdict()),),
         arrays.basis[..., cells],
         arrays.floor_numbers[cells],
     )
-    return with_arrays(
-        model, fewer, model.spec.model_copy(update={"inside_cells": len(cells), "cell_m": step * floor.cell_m})
-    )
+    changes = {"inside_cells": len(cells), "cell_m": step * floor.cell_m, "views": (model.spec.views[view],)}
+    bundle = replace(model.bundle, arrays=fewer, spec=model.spec.model_copy(update=changes))
+    return _model(bundle).adapted([model.parameters[view]])
+
+
+def coarse_cell_m(area_m2: float) -> float:
+    return float(np.clip(np.sqrt(area_m2 / _COARSE_CELLS), *_COARSE_CELL_M))
 
 
 def cross_evidence(model: Model, known: Samples, walk: Samples, folds: int, run_all: RunAll = map) -> Floats:
     """A labelled walk's log-likelihood (n, cells), each stretch by a rough map of all else, and of what is `known`."""
     area_m2 = model.floor.inside * model.floor.cell_m**2 / len(np.unique(model.floor.cell_floor))
-    patch_m = np.clip(np.sqrt(area_m2 / _ROUGH_PATCHES), _FINEST_ROUGH_PATCH_M, 1.0)
+    patch_m = np.clip(np.sqrt(area_m2 / _ROUGH_PATCHES), *_ROUGH_PATCH_M)
     found, part = np.empty((len(walk), len(model.floor.cells_m)), np.float32), deal_stretches(walk, folds)
-    views = int(np.isfinite(walk.features[..., 0]).mean(axis=(0, 2)).argmax()) + 1 if not model.usable[0].any() else 1
     for fold in np.unique(part).tolist():
-        rough = in_patches(Samples.join([known, walk[part != fold]]), patch_m)
-        fitted = remapped(model, replace(rough, features=rough.features[:, :views]), run_all)
-        features = walk.features[part == fold]
-        features[:, views:] = np.nan
-        found[part == fold] = fitted.evidence(features, walk.frames[part == fold]).log_likelihood
+        fitted = remapped(model, in_patches(Samples.join([known, walk[part != fold]]), patch_m), run_all)
+        found[part == fold] = fitted.evidence(walk.features[part == fold], walk.frames[part == fold]).log_likelihood
     return found
 
 
@@ -90,9 +89,8 @@ def deal_stretches(walk: Samples, parts: int) -> Ints:
     return part
 
 
-def likeliest_path(model: Model, log_likelihood: Floats, walked_s: Floats) -> Path:
-    """Of a walk's evidence (n, cells) under a model that has only a grid, such as a `coarse` one."""
-    floor = model.floor
+def likeliest_path(floor: Floor, log_likelihood: Floats, walked_s: Floats) -> Path:
+    """Of a walk's evidence (n, cells) over cells that all lie on the grid, as those of a `coarse` model do."""
     smoother = Smoother(floor.cells_m, floor.cell_floor, floor.cell_m)
     parts = []
     for rows in np.array_split(np.arange(len(walked_s)), len(walked_s) // _AT_A_TIME + 1):
@@ -104,3 +102,7 @@ def likeliest_path(model: Model, log_likelihood: Floats, walked_s: Floats) -> Pa
 def labelled(walk: Samples, path: Path) -> Samples:
     """A path's spread allows for the noise of single windows, and not for the errors that they share."""
     return replace(walk, xy_m=path.xy_m, floor=path.floor, label_error_m=1.5 * path.spread_m + 0.05)
+
+
+def _model(bundle: Bundle) -> Model:
+    return Model(bundle, "onnx" if bundle.graphs else "torch")

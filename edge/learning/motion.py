@@ -18,4 +18,5 @@ def moving_share(change: Floats, least_walking_change: float) -> Floats:
         return np.ones(len(change))
     scale = max(float(np.quantile(change[known], _WALKING_QUANTILE)), least_walking_change, 1e-9)
     share = ((change[known] / scale - _RESTING) / (_WALKING - _RESTING)).clip(0, 1)
-    return np.interp(np.arange(len(change)), known, share)
+    everywhere: Floats = np.interp(np.arange(len(change)), known, share)
+    return everywhere

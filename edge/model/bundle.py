@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,8 +16,10 @@ from edge.arrays import Array
 from edge.errors import UserError
 from edge.fingerprint.arrival import WINDOW_EDGES
 from edge.fingerprint.extractor import Extractor, FeatureSettings
+from edge.fingerprint.samples import Samples
 from edge.fingerprint.survey import EXTRACTORS
 from edge.model.arrays import ModelArrays
+from edge.model.survey import SURVEY_PREFIX, stored_survey, survey_arrays
 from edge.settings import Settings
 from edge.site import PointRow, Site
 from edge.site.settings import Address
@@ -64,6 +67,8 @@ class Spec(Settings):
         held_out_error_m, centre_error_m: of this model, and of always answering the middle of the survey.
         suggested_m: where to take the support points.
         offset_points_m: for each offset in the bank, the support points that it was conditioned on.
+        unsurveyed: it learned from days alone, so its held-out error is an estimate.
+        suggested_floors: those of `suggested_m`, in a site with floors.
         trained_on: see `edge.site.provenance`.
     """
 
@@ -81,7 +86,9 @@ class Spec(Settings):
     full_support: PositiveInt = 1
     held_out_error_m: float
     centre_error_m: float
+    unsurveyed: bool = False
     suggested_m: tuple[Place, ...] = ()
+    suggested_floors: tuple[str, ...] = ()
     offset_points_m: tuple[Annotated[tuple[Place, ...], Field(min_length=1)], ...] = ()
     trained_on: tuple[str, ...] = ()
 
@@ -90,7 +97,8 @@ class Spec(Settings):
 
     @property
     def suggested_points(self) -> list[PointRow]:
-        return [PointRow(f"s{number:02}", xy_m) for number, xy_m in enumerate(self.suggested_m, 1)]
+        places = enumerate(zip_longest(self.suggested_m, self.suggested_floors), 1)
+        return [PointRow(f"s{number:02}", xy_m, floor=floor) for number, (xy_m, floor) in places]
 
     @model_validator(mode="after")
     def _one_per_receiver(self) -> Self:
@@ -123,17 +131,18 @@ class _Manifest(Settings):
 
 @dataclass(frozen=True)
 class Bundle:
-    """`graphs` is empty until it is exported: the torch runtime needs none."""
+    """`graphs` is empty until it is exported: the torch runtime needs none. `survey` is read only on demand."""
 
     spec: Spec
     arrays: ModelArrays
     graphs: dict[str, bytes]
     name: str = "unexported"
+    survey: Samples | None = None
 
 
 def bundle_bytes(bundle: Bundle) -> bytes:
     """The file. The same bundle always gives the same bytes."""
-    arrays = bundle.arrays.stored()
+    arrays = bundle.arrays.stored() | survey_arrays(bundle.survey)
     members = {f"{name}.onnx": graph for name, graph in bundle.graphs.items()}
     members |= {f"arrays/{name}": array.astype("<f4").tobytes() for name, array in arrays.items()}
     manifest = _Manifest(
@@ -149,7 +158,7 @@ def bundle_bytes(bundle: Bundle) -> bytes:
     return file.getvalue()
 
 
-def read_bundle(path: Path | str, content: bytes | None = None) -> Bundle:
+def read_bundle(path: Path | str, content: bytes | None = None, *, with_survey: bool = False) -> Bundle:
     """Read a bundle, or its `content`, and verify the checksums. Its `name` is the start of its manifest's."""
     if not Path(path).is_file():
         raise UserError(path, "there is no such file", "Name the bundle that `trainer export` wrote.")
@@ -158,7 +167,7 @@ def read_bundle(path: Path | str, content: bytes | None = None) -> Bundle:
         raise UserError(path, cause, "Name the bundle that `trainer export` wrote.")
     with Path(path).open("rb") if content is None else io.BytesIO(content) as file:
         try:
-            return _unpack(_bounded(zipfile.ZipFile(file), size), path)
+            return _unpack(_bounded(zipfile.ZipFile(file), size), path, with_survey)
         except (
             zipfile.BadZipFile,
             ValueError,
@@ -185,7 +194,7 @@ def check_format(path: Path | str, found: object, known: int) -> None:
         raise UserError(path, cause, "Upgrade envcoloc here to the release that wrote it.")
 
 
-def _unpack(archive: zipfile.ZipFile, path: Path | str) -> Bundle:
+def _unpack(archive: zipfile.ZipFile, path: Path | str, with_survey: bool) -> Bundle:
     text = archive.read(MANIFEST)
     table = json.loads(text)
     check_format(path, table["format"], FORMAT)
@@ -200,8 +209,9 @@ def _unpack(archive: zipfile.ZipFile, path: Path | str) -> Bundle:
         return np.frombuffer(bytearray(verified(f"arrays/{name}")), "<f4").reshape(manifest.shapes[name])
 
     graphs = {name: verified(f"{name}.onnx") for name in GRAPHS}
-    arrays = ModelArrays.from_stored({name: array(name) for name in manifest.shapes}, len(manifest.spec.views))
-    return Bundle(manifest.spec, arrays, graphs, hashlib.sha256(text).hexdigest()[:8])
+    stored = {name: array(name) for name in manifest.shapes if with_survey or not name.startswith(SURVEY_PREFIX)}
+    arrays = ModelArrays.from_stored(stored, len(manifest.spec.views))
+    return Bundle(manifest.spec, arrays, graphs, hashlib.sha256(text).hexdigest()[:8], stored_survey(stored))
 
 
 def _bounded(archive: zipfile.ZipFile, file_bytes: int) -> zipfile.ZipFile:

@@ -118,7 +118,7 @@ class State:
         model = load_bundle(Path(path), "onnx", trial=True)
         entry, trained = Entry(bundle=model.name), model.spec.site
         del model  # it is as large as the file, which is read again to be stored
-        if read_bundle(path, content := Path(path).read_bytes()).name != entry.bundle:
+        if read_bundle(path, content := Path(path).read_bytes(), with_survey=True).name != entry.bundle:
             raise UserError(path, "the file changed while it was being verified", "Let the copy finish, and try again.")
         with self.lock():
             history = self.history()

@@ -70,13 +70,13 @@ def _fit_receiver(own: Samples, radio: Radio, cells_m: Floats, cell_floor: Ints)
             powers = _nearest(here[np.isfinite(here.features[:, -1])], at_m)
             regression = None
             if len(shapes) >= LEAST_SAMPLES:
-                regression = _regression(shapes, from_here, own)
+                regression = _regression(shapes, from_here)
                 mean[cells, :SHARES], variance[cells, :SHARES] = _fit_shares(regression, shapes, at_m)
                 if radio.cores.sum() > 1:
                     products[cells] = _fit_products(regression, shapes, from_here, at_m)
             if len(powers) >= LEAST_SAMPLES:
                 if regression is None or not np.array_equal(powers.xy_m, shapes.xy_m):
-                    regression = _regression(powers, from_here, own)
+                    regression = _regression(powers, from_here)
                 mean[cells, -1], variance[cells, -1] = _fit_power(regression, powers, from_here, at_m)
     whitening, log_norm = _angular_law(products, radio.cores)
     by_cell = *whitening.swapaxes(0, 1), log_norm, products[:, 0], mean, np.sqrt(variance + _LEAST_SPREAD_DB**2)
@@ -96,8 +96,8 @@ def _diffuse(radio: Radio) -> Floats:
     return pack(np.diag(radio.cores / radio.cores.sum()).astype(np.complex64))
 
 
-def _regression(samples: Samples, radio: Radio, among: Samples) -> Regression:
-    return Regression(samples.xy_m, samples.session, _spaces(radio), int(among.session.max()), worth(samples.weight))
+def _regression(samples: Samples, radio: Radio) -> Regression:
+    return Regression(samples.xy_m, samples.session, _spaces(radio), int(samples.session.max()), worth(samples.weight))
 
 
 def _power_tells_place(own: Samples) -> bool:

@@ -24,7 +24,7 @@ def receiver_positions(site: Site) -> list[Floats | None]:
     return [np.array(each.position_m) if each.position_m else None for each in site.receivers.values()]
 
 
-def towards(xy_m: Floats, receiver_m: Floats, rise_m: float = 0.0) -> Floats:
+def towards(xy_m: Floats, receiver_m: Floats, rise_m: Floats | float = 0.0) -> Floats:
     """(n, 2): the horizontal part of the unit vector from a receiver to each place, `rise_m` of storeys away."""
     apart_m = xy_m - receiver_m[:2]
     unit: Floats = apart_m / np.sqrt((apart_m**2).sum(axis=1, keepdims=True) + _HEIGHT_APART_M**2 + rise_m**2)
@@ -54,8 +54,14 @@ def candidate_positions(xy_m: Floats, side: int) -> Floats:
 
 def path_losses_db(xy_m: Floats, receivers_m: Floats, rise_m: float = 0.0) -> Floats:
     """(n, laws): the power at each place, up to a constant, for each receiver position (m, 2) and each decay."""
-    decades = np.log10(distances_m(xy_m, receivers_m) ** 2 + 2 * _HEIGHT_APART_M**2 + rise_m**2) / 2
-    return np.hstack([-loss_db * decades for loss_db in _LOSS_DB_PER_DECADE])
+    apart = decades(xy_m, receivers_m, rise_m)
+    return np.hstack([-loss_db * apart for loss_db in _LOSS_DB_PER_DECADE])
+
+
+def decades(xy_m: Floats, receivers_m: Floats, rise_m: Floats | float = 0.0) -> Floats:
+    """(n, m): the logarithm of the distance [m] between places and receivers."""
+    apart: Floats = np.log10(distances_m(xy_m, receivers_m) ** 2 + 2 * _HEIGHT_APART_M**2 + rise_m**2) / 2
+    return apart
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,24 @@
 import hashlib
 from collections.abc import Iterable
 
+from edge.site.recording import Recording
 from edge.site.survey import Survey
 
 _HEAD_BYTES = 4096
 
 
-def point_digests(surveys: Iterable[Survey]) -> tuple[str, ...]:
-    """One for each point, by what was recorded there: the same in a copy, under any name."""
+def point_digests(surveys: Iterable[Survey | Recording]) -> tuple[str, ...]:
+    """One for each point or whole recording, by what was recorded: the same in a copy, under any name."""
     digests = []
-    for point in (point for survey in surveys for point in survey.points):
-        size, longest = max((path.stat().st_size, path) for path in point.captures.values())
-        with longest.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-        digests.append(hashlib.sha256(head + f"{size} {point.mac}".encode()).hexdigest()[:12])
+    for survey in surveys:
+        parts = (
+            [(each.captures, each.mac) for each in survey.points]
+            if isinstance(survey, Survey)
+            else [(survey.captures, 0)]
+        )
+        for captures, mac in parts:
+            size, longest = max((path.stat().st_size, path) for path in captures.values())
+            with longest.open("rb") as file:
+                head = file.read(_HEAD_BYTES)
+            digests.append(hashlib.sha256(head + f"{size} {mac}".encode()).hexdigest()[:12])
     return tuple(digests)

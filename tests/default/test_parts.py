@@ -121,4 +121,6 @@ def test_suggested_points_cover_the_floor_better_than_random_ones():
         return distances_m(GRID_M, points_m).min(axis=1).mean()
 
     rng = np.random.default_rng(0)
-    assert gap_m(suggest_support(SITE, GRID_M)) < min(gap_m(rng.permutation(GRID_M)[:10]) for _ in range(20))
+    assert gap_m(GRID_M[suggest_support(SITE, GRID_M, np.zeros(len(GRID_M), int))]) < min(
+        gap_m(rng.permutation(GRID_M)[:10]) for _ in range(20)
+    )

@@ -126,7 +126,7 @@ def test_no_query_was_trained_on(small_site, options):
                 assert len(split.query)
                 assert not {*split.query} & {*split.support}
                 assert not trained & {(target.name, target.samples.group.tolist()[row]) for row in split.query}
-                seen = {tuple(xy_m) for xy_m in known.places_m} & {
+                seen = {tuple(xy_m) for xy_m in known.places.xy_m} & {
                     tuple(xy_m) for xy_m in target.samples.xy_m[split.query].round(2)
                 }
                 assert bool(seen) == plan.seen_places == (options == {"folds": 1})

@@ -29,7 +29,7 @@ def train(
     device: DeviceOption = "auto",
     resume: Annotated[bool, typer.Option(help="Go on from the checkpoint of an interrupted run.")] = True,
 ) -> None:
-    """Learn a site from its rounds.
+    """Learn a site from its rounds: strolls, surveys of points, and days.
 
     Example: trainer train my-site --out my-model
 
@@ -46,7 +46,8 @@ def train(
     spec = api.train(site, out, recipe, resume=resume, meta=meta, **changes).spec
     if launched()[0] > 0:
         return
-    print(f"Wrote {out}. On points held out, the mean error is {spec.held_out_error_m:.2f} m", end=" ")
+    how = "The model is unsurveyed: its estimated" if spec.unsurveyed else "On points or stretches held out, the"
+    print(f"Wrote {out}. {how} mean error is {spec.held_out_error_m:.2f} m", end=" ")
     print(f"(always answering the centre: {spec.centre_error_m:.2f} m{'; simulated' if spec.site.simulated else ''}).")
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.arrays import Floats, distances_m
+from edge.arrays import Floats, Ints, distances_m
 from edge.radio_map.gaussian_process import matern
 from edge.radio_map.physics import flat_space, polar_space
 from trainer.cells import Cells
@@ -16,20 +16,23 @@ _LANDMARKS = 400
 _MOST_SCANNED_CELLS = 1200
 
 
-def smooth_basis(xy_m: Floats, floor_m: Floats, position_m: Floats | None) -> Floats:
-    """(1 + SHAPES, n) at places (n, 2): the main modes of a change over the floor (m, 2), each at its usual size."""
+def smooth_basis(cells: Cells, position_m: Floats | None) -> Floats:
+    """(1 + SHAPES, cells): the main modes of a change over the grid, each at its usual size. None spans two floors."""
+    floor_m = cells.xy_m[: cells.inside]
     spaces = [flat_space(max(1.0, float(np.ptp(floor_m, axis=0).max()) / 8))]
     if position_m is not None:
         spaces += [polar_space(position_m, 0.2, 1.5)] * 2
-    landmarks_m = floor_m[np.random.default_rng(0).permutation(len(floor_m))[:_LANDMARKS]]
+    landmarks = np.random.default_rng(0).permutation(cells.inside)[:_LANDMARKS]
 
-    def kernel(at_m: Floats) -> Floats:
-        mean: Floats = np.mean([matern(distances_m(space(at_m), space(landmarks_m))) for space in spaces], axis=0)
+    def kernel(at: Ints) -> Floats:
+        alike = [matern(distances_m(space(cells.xy_m[at]), space(cells.xy_m[landmarks]))) for space in spaces]
+        mean: Floats = np.mean(alike, axis=0) * (cells.floor[at, None] == cells.floor[landmarks])
         return mean
 
-    values, vectors = np.linalg.eigh(kernel(landmarks_m))
-    modes = kernel(xy_m) @ (vectors / np.sqrt(values.clip(1e-3)))[:, : -SHAPES - 1 : -1]
-    return np.vstack([np.ones(len(xy_m)), modes.T, np.zeros((SHAPES - modes.shape[1], len(xy_m)))], dtype=np.float32)
+    count = len(cells.xy_m)
+    values, vectors = np.linalg.eigh(kernel(landmarks))
+    modes = kernel(np.arange(count)) @ (vectors / np.sqrt(values.clip(1e-3)))[:, : -SHAPES - 1 : -1]
+    return np.vstack([np.ones(count), modes.T, np.zeros((SHAPES - modes.shape[1], count))], dtype=np.float32)
 
 
 def blockage(scan: Scan, cells: Cells) -> Floats:

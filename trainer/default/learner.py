@@ -79,7 +79,7 @@ class MapLearner(Learner):
         strayed = _PRIOR_POINTS * sum((shift**2).sum() for shift in self.parameters(recurse=False))
         strayed += ((start - self.initial()) ** 2).sum() / _USUAL_OFFSET**2
         loss = self.query_loss(self.descend(start, task, self.inner_steps), task)
-        return loss + strayed / 2 / len(self._tasks.samples.xy_m)
+        return loss + strayed / 2 / self._tasks.size
 
     def _for_all(self, table: Tensor, columns: tuple[int, ...]) -> Tensor:
         """A table by kind of field and of function, spread out to (receivers, fields, functions), and flat."""

@@ -9,7 +9,9 @@ from edge.calibration.record import Beacons, Fit, advance, from_stored, phases_o
 from edge.fingerprint.arrival import FIRST_ARRIVAL
 from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.products import PRODUCTS, phases_between
+from edge.fingerprint.samples import Samples
 from edge.model.model import Alignment
+from edge.radio_map.patches import in_patches
 from trainer.rounds import Round, SiteData
 
 _NEAR_M = 0.3  # the scale over which two rounds' points still hear the same direction
@@ -27,18 +29,22 @@ def aligned(data: SiteData) -> SiteData:
 
 def _phases(earlier: Round, later: list[Round]) -> Floats:
     """(receivers, 4) of one round against rounds that are aligned already."""
-    known = np.nan_to_num(np.vstack([each.samples.features[..., FIRST_ARRIVAL] for each in later]))
-    nearness = np.exp(
-        -((distances_m(earlier.samples.xy_m, np.vstack([each.samples.xy_m for each in later])) / _NEAR_M) ** 2) / 2
-    )
+    own = _at_places(earlier)
+    others = Samples.join([_at_places(each) for each in later])
+    known = np.nan_to_num(others.features[..., FIRST_ARRIVAL])
+    nearness = np.exp(-((distances_m(own.place_m, others.place_m) / _NEAR_M) ** 2) / 2)
     nearness /= np.maximum(nearness.sum(axis=1, keepdims=True), 1)
     macs, unturned = earlier.anchors.macs, np.zeros((known.shape[2], ANTENNAS))
     events: list[Beacons | Fit] = [Beacons(signatures) for signatures in earlier.anchors.signatures]
     if nearness.sum() >= _LEAST_SHARED_POINTS:
         heard, expected = (
             np.moveaxis(products, 2, 0).reshape(known.shape[2], -1, PRODUCTS)
-            for products in (earlier.samples.features[..., FIRST_ARRIVAL], np.tensordot(nearness, known, 1))
+            for products in (own.features[..., FIRST_ARRIVAL], np.tensordot(nearness, known, 1))
         )
         # There is no map yet to tell a gain, and these labels are all that one will be made of.
         events = [Fit(phases_rad, np.finfo(float).max, "labels") for phases_rad in phases_between(heard, expected)]
     return phases_of(list(map(advance, from_stored(Alignment(unturned, later[0].anchors), macs), events)))
+
+
+def _at_places(one: Round) -> Samples:
+    return one.samples[:0] if one.is_day else in_patches(one.samples)

@@ -9,20 +9,21 @@ import numpy as np
 from edge.arrays import Bools, Floats, distances_m
 from edge.errors import UserError
 from edge.model.arrays import ModelArrays
-from edge.model.bundle import Spec, ViewSpec
+from edge.model.bundle import ViewSpec
 from edge.networks.map_head import FIELD_SIZES, WEIGHT_SIZES
 from edge.radio_map.fit import LEAST_SAMPLES, fit_map
-from edge.radio_map.physics import receiver_positions
+from edge.radio_map.hearing import fit_hearing
+from edge.radio_map.patches import in_patches
 from edge.radio_map.radios import radios_of
 from trainer.cells import Cells, floor_cells
 from trainer.default.basis import FUNCTIONS, SHADOWS, blockage, descriptors, shadows, smooth_basis, with_shadows
 from trainer.default.learner import MapLearner
-from trainer.default.phases import aligned
 from trainer.default.tasks import FULL_SUPPORT, Environment, Tasks
 from trainer.default.validation import validate
 from trainer.generator import GeneratorSettings
+from trainer.labels.walks import labelled_and_aligned
 from trainer.meta import MetaSettings, meta_train
-from trainer.model import TrainedModel, TrainSettings, new_generator, site_arrays
+from trainer.model import TrainedModel, TrainSettings, new_generator, site_arrays, site_spec
 from trainer.parallel import in_parallel
 from trainer.rounds import SiteData
 from trainer.scan import Scan
@@ -41,43 +42,30 @@ _WORTH_A_VIEW = 0.5  # of the points that a receiver heard at all
 
 
 def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
-    data = aligned(data)
-    site, cells = data.site, floor_cells(data.site, data.places_m)
-    positions_m = receiver_positions(site)
-    radios = radios_of(data.site, data.extractor.cores)
-    smooth = [smooth_basis(cells.xy_m, cells.xy_m[: cells.inside], position_m) for position_m in positions_m]
-    basis = np.pad(smooth, ((0, 0), (0, SHADOWS), (0, 0)))
+    data = labelled_and_aligned(data)
+    site, cells = data.site, floor_cells(data.site, *data.places, walked=data.has_walks)
+    radios = radios_of(site, data.extractor.cores)
+    basis = np.pad([smooth_basis(cells, radio.position_m) for radio in radios], ((0, 0), (0, SHADOWS), (0, 0)))
     seen = _environment(data, cells)
+    # Without a scan, a generator has nothing to condition on.
+    settings = settings if seen else settings.model_copy(update={"offsets": "none"})
     descriptor_size = seen.proportions.shape[1] + len(radios) * SHADOWS + 2 if seen else 0
     parameter_count = sum(WEIGHT_SIZES) + len(radios) * sum(FIELD_SIZES) * FUNCTIONS
     session = data.as_one_session
-    usable, xy_m = _usable(data, session.samples.features), session.samples.xy_m
-    centre_error_m = round(float(np.linalg.norm(xy_m - xy_m.mean(axis=0), axis=1).mean()), 3)
+    usable = _usable(data, session.samples.features)
     # Until a view is validated, its spec holds stand-ins.
     untried = [ViewSpec(usable=each.tolist(), usual_agreement=(0,) * len(radios), drift_limit=1) for each in usable]
-    spec = Spec(
-        site=site,
-        recipe=settings.recipe,
-        extractor="arrival",
-        network="map_head",
-        cores=data.cores,
-        features=data.extractor.settings,
-        anchors=data.rounds[-1].anchors.macs,
-        views=tuple(untried),
-        cell_m=cells.size_m,
-        inside_cells=cells.inside,
-        inner_steps=settings.inner_steps,
-        full_support=FULL_SUPPORT,
-        held_out_error_m=centre_error_m / 3,
-        centre_error_m=centre_error_m,
-    )
+    spec = site_spec(data, cells, settings.recipe, untried, inner_steps=settings.inner_steps, error_m=0)
+    spec = spec.model_copy(update={"full_support": FULL_SUPPORT, "held_out_error_m": spec.centre_error_m / 3})
+    # A day's labels come from a map, so they test none where there is a survey.
+    testable = np.array([spec.unsurveyed or not each.is_day for each in data.rounds])[session.samples.session]
 
     views, errors_m, view_arrays, generators, losses = [], [], [], [], []
     for view, label in enumerate(data.extractor.views):
         log.info("Fitting the radio map for %s frames", label)
         samples = session.samples.view(view)
         samples = replace(samples, features=np.where(usable[view, :, None], samples.features, np.nan))
-        tasks = Tasks(samples, radios, cells, basis, seen, settings.seed)
+        tasks = Tasks(samples, testable, radios, cells, basis, seen, settings.seed)
         generators.append(new_generator(settings, parameter_count, descriptor_size))
         learner = MapLearner(tasks, len(radios), generators[-1], settings.inner_steps, narrow=view == len(usable) - 1)
         share = usable[view].any() * (_LATER_VIEW_SHARE if usable[:view].any() else 1)
@@ -93,10 +81,12 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
         view_arrays.append(learner.view_arrays(radio_map))
 
     spec = spec.model_copy(update={"views": tuple(views), "held_out_error_m": errors_m[0]})
-    arrays = replace(site_arrays(data, cells), views=tuple(view_arrays), basis=basis)
+    hearing = fit_hearing(session.samples, cells.xy_m, cells.floor)
+    arrays = replace(site_arrays(data, cells), views=tuple(view_arrays), basis=basis, hearing=hearing)
     blocked = np.mean(list(seen.blockage.values()), axis=0) if seen else None
     metrics: dict[str, Any] = {"meta_loss": dict(zip(data.extractor.views, losses, strict=True))}
-    return TrainedModel.of(data, settings, spec, arrays, generators, metrics, blocked)
+    model = TrainedModel.of(data, settings, spec, arrays, generators, metrics, blocked)
+    return replace(model, survey=in_patches(session.samples))
 
 
 def deployed_arrays(model: TrainedModel, scan: Scan | None) -> ModelArrays:
@@ -109,7 +99,7 @@ def deployed_arrays(model: TrainedModel, scan: Scan | None) -> ModelArrays:
         arrays.log_prior,
         spec.inside_cells,
         spec.cell_m,
-        np.zeros(len(arrays.cells_m), int),
+        arrays.floor_numbers,
     )
     return replace(arrays, basis=with_shadows(arrays.basis, shadows(blockage(scan, cells), model.kept.blockage)))
 
@@ -137,7 +127,7 @@ def _usable(data: SiteData, features: Floats) -> Bools:
 
 def _environment(data: SiteData, cells: Cells) -> Environment | None:
     scans = {index: each.scan for index, each in enumerate(data.rounds) if each.scan}
-    if not scans:
+    if not scans or data.site.floors:  # a scan is of one room
         return None
     size = len(data.site.receivers) * len(next(iter(scans.values())).materials)
     proportions = [

@@ -5,21 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from edge.arrays import Array, Floats, Ints, distances_m
+from edge.arrays import Array, Bools, Floats, Ints, distances_m, unfolded
 from edge.fingerprint.samples import Samples
 from edge.radio_map.arrays import RadioMap
 from edge.radio_map.fit import LEAST_SAMPLES, MOST_SAMPLES, fit_map
+from edge.radio_map.patches import in_patches
 from edge.radio_map.radios import Radio
 from trainer.cells import Cells
 from trainer.default.basis import SHADOWS, descriptors, shadows, with_shadows
 from trainer.default.changes import Obstacle, obstructed, regained
 from trainer.meta import Batch, Task
 from trainer.parallel import in_parallel
-from trainer.rounds import deal_places
+from trainer.rounds import deal, places_of
 
 FULL_SUPPORT = 10
 _FOLDS_OF_ONE_ROUND, _FOLDS_OF_SEVERAL = 6, 4
 _QUERIES = 32
+_COVERED_M = 1.5
 _RIVAL_CELLS = 256  # a query's true cell is ranked against these, not against the whole floor
 _SUPPORT_SIZES = (0, 0, 5, 10, 10, 10, 10, 20)
 _OBSTRUCTED_SHARE = 0.4
@@ -59,20 +61,29 @@ class Fold:
 
 
 class Tasks:
-    """Draws tasks from the folds of one view's samples."""
+    """Draws tasks from the folds of one view's samples. Those that are not `testable` only go into the maps."""
 
     def __init__(
-        self, samples: Samples, radios: list[Radio], cells: Cells, basis: Floats, seen: Environment | None, seed: int
+        self,
+        samples: Samples,
+        testable: Bools,
+        radios: list[Radio],
+        cells: Cells,
+        basis: Floats,
+        seen: Environment | None,
+        seed: int,
     ) -> None:
         self.samples, self._radios, self._cells, self._basis, self._seen = samples, radios, cells, basis, seen
         rng = np.random.default_rng(seed)
-        rounds = np.unique(samples.session)
+        self._testable, self._patches_m = testable, in_patches(replace(samples, features=samples.xy_m)).place_m
+        rounds = np.unique(samples.session[testable])
         # A round of a few support points cannot stand in for the others.
         rounds = rounds[np.bincount(samples.session)[rounds] >= LEAST_SAMPLES]
+        self.size = len(self._patches_m)  # how many points the samples are worth
         count = _FOLDS_OF_SEVERAL if len(rounds) > 1 else _FOLDS_OF_ONE_ROUND
-        part = deal_places(samples.xy_m, count, rng)
+        part = deal(samples, count, rng)
         tried = [int(rounds[-1 - fold % len(rounds)]) if len(rounds) > 1 else None for fold in range(count)]
-        folds = (self._fold(part == fold, tried[fold], rng) for fold in range(count))
+        folds = (self._fold((part == fold) & testable, tried[fold], rng) for fold in range(count))
         self.folds = [fold for fold in folds if fold is not None]
 
     def sample(self, rng: np.random.Generator) -> Task:
@@ -84,10 +95,10 @@ class Tasks:
         support = order[: min(rng.choice(_SUPPORT_SIZES), len(order) * 2 // 3)]
         rest = order[len(support) :]
         query = rest[fold.unseen[rest]][:_QUERIES]
-        cells_m = fold.cells.xy_m
+        cells_m = fold.cells.place_m
         rivals = rng.choice(len(cells_m), _RIVAL_CELLS, p=_shares(np.exp(fold.cells.log_prior)))
         rows = fold.held_out[np.hstack([query, support])]
-        fold = fold.at(np.hstack([distances_m(self.samples.xy_m[rows], cells_m).argmin(axis=1), rivals]))
+        fold = fold.at(np.hstack([distances_m(self.samples.place_m[rows], cells_m).argmin(axis=1), rivals]))
         features, shaded = self.samples.features[rows], fold.basis[:, -SHADOWS:]
         if len(support):
             features = regained(features, rng) if rng.random() < 0.5 else features
@@ -106,7 +117,7 @@ class Tasks:
         return torch.tensor(descriptors(self._seen.proportions[rows], shaded, xy_m, floor_m))
 
     def _task(self, fold: Fold, samples: Samples, rows: Ints, queries: int) -> Task:
-        arrays = fold.radio_map._asdict() | {"basis": fold.basis, "cells_m": fold.cells.xy_m}
+        arrays = fold.radio_map._asdict() | {"basis": fold.basis, "cells_m": fold.cells.place_m}
         return Task(
             {name: torch.from_numpy(np.ascontiguousarray(array, np.float32)) for name, array in arrays.items()},
             Batch.of(samples[queries:]),
@@ -132,12 +143,17 @@ class Tasks:
         """Leaves out the samples marked `unseen`, and all of one round if there are several."""
         samples, grid = self.samples, np.arange(self._cells.inside)
         near = np.ones(len(unseen), np.bool_)
-        if len(near) > MOST_SAMPLES:  # of a large floor, each fold takes one neighbourhood
-            centre_m = rng.choice(samples.xy_m)
-            reach_m = np.sort(np.linalg.norm(samples.xy_m - centre_m, axis=1))[MOST_SAMPLES - 1]
-            near = np.linalg.norm(samples.xy_m - centre_m, axis=1) <= reach_m
-            grid = grid[np.linalg.norm(self._cells.xy_m[grid] - centre_m, axis=1) <= reach_m + 1]
-        held_out = near & (unseen if tried_round is None else samples.session == tried_round)
+        if len(self._patches_m) > MOST_SAMPLES:  # of a large site, each fold takes one neighbourhood
+            centre_m = rng.choice(
+                samples.place_m[self._testable if tried_round is None else samples.session == tried_round]
+            )
+            reach_m = np.sort(np.linalg.norm(self._patches_m - centre_m, axis=1))[MOST_SAMPLES - 1]
+            near = np.linalg.norm(samples.place_m - centre_m, axis=1) <= reach_m
+            grid = grid[np.linalg.norm(self._cells.place_m[grid] - centre_m, axis=1) <= reach_m + 1]
+        held_out = near & unseen
+        if tried_round is not None:
+            own = near & (samples.session == tried_round)
+            held_out = own & (unseen | _is_covered(samples, own, near & ~own))
         mapped = near & ~unseen & ~held_out
         if mapped.sum() < held_out.sum() / 3:  # the other rounds are too small to make a map
             held_out, mapped = held_out & unseen, near & ~unseen
@@ -150,6 +166,14 @@ class Tasks:
             basis = with_shadows(basis, shadows(now, np.mean(earlier, axis=0))[..., grid])
         radio_map = fit_map(samples[mapped], self._radios, self._cells.xy_m[grid], self._cells.floor[grid], in_parallel)
         return Fold(self._cells.at(grid), radio_map, basis, np.flatnonzero(held_out), unseen[held_out], now is not None)
+
+
+def _is_covered(samples: Samples, asked: Bools, by: Bools) -> Bools:
+    """(n,) which of the samples asked about lie among the others. A round of another room or floor does not."""
+    covered = np.zeros(len(samples), np.bool_)
+    if by.any():
+        covered[asked] = distances_m(samples.place_m[asked], unfolded(*places_of(samples[by]))).min(axis=1) < _COVERED_M
+    return covered
 
 
 def _shares(weights: Floats) -> Floats:

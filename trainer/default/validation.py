@@ -24,6 +24,7 @@ from trainer.default.tasks import FULL_SUPPORT, Fold, Tasks
 _USUAL_RADIUS_SCALE, _USUAL_DRIFT_LIMIT, _PRIOR_POINTS = 0.9, 3.0, 60
 _USUAL_WIDENING = 1.125  # by the directions' misfit, of which single antennas have none
 _WALKS, _DRIFT_QUANTILE = 3000, 0.999  # the statistic is looked at some seventy times a minute
+_MOST_TESTED = 80  # of a fold's samples
 _AGREEMENT_VALUES = 2e9  # receivers² x cells x samples, which bounds the time on a large site
 
 
@@ -42,22 +43,30 @@ def validate(
         support = fold.held_out[rng.permutation(np.flatnonzero(~fold.unseen))[:FULL_SUPPORT]]
         with torch.no_grad():
             offset = learner.offset(tasks.descriptors(fold, support), noise).numpy()
-        model, query = _fold_model(learner, fold, offset, spec), session.subset(fold.held_out[fold.unseen])
+        unseen = fold.held_out[fold.unseen]
+        model, query = (
+            _fold_model(learner, fold, offset, spec),
+            session.subset(unseen[:: len(unseen) // _MOST_TESTED + 1]),
+        )
         with suppress(UserError):  # the box, too, would go on with the model that it has
             model = adapt_model(model, session.subset(support)).model if len(support) else model
         query = query.rotated(model.extractor, model.alignment.phases_rad)
-        errors.append(model.floor.errors_m(model.evidence(query.samples.features).log_likelihood, query.samples.xy_m))
-        live = query.windows
+        stays, live = query.samples, query.windows
+        # A day's labels were made to agree with its own map, so their errors come on top of what is measured.
+        hidden = float(spec.unsurveyed)
+        measured_m = model.floor.errors_m(model.evidence(stays.features).log_likelihood, stays.xy_m)
+        errors.append(np.hypot(measured_m, hidden * stays.label_error_m))
         evidence = model.evidence(live.features, live.frames)
         estimates = model.floor.estimate(model.floor.heat(evidence.log_likelihood))
         beyond = log_mass(around, around.evidence(live.features, live.frames).log_likelihood)
         off_floor.append(beyond - log_mass(model, evidence.log_likelihood))
         misfits.append(mean_misfit(evidence.misfit))
-        ratios.append(np.linalg.norm(estimates.xy_m - live.xy_m, axis=1) / estimates.radius_m)
+        off_m = np.hypot(np.linalg.norm(estimates.xy_m - live.xy_m, axis=1), hidden * live.label_error_m)
+        ratios.append(off_m / estimates.radius_m)
         values = len(tasks.folds) * len(live) * len(model.receivers) ** 2 * len(fold.cells.xy_m)
         live = live[:: int(values / _AGREEMENT_VALUES) + 1]
         agreements.append(agreement(model, live.features, range(len(model.receivers))))
-        places.append(live.xy_m)
+        places.append(live.place_m)
     errors_m, agreement_nats = np.hstack(errors), np.vstack(agreements)
     trust = len(errors_m) / (len(errors_m) + _PRIOR_POINTS)
     usual_nats = np.ma.masked_invalid(agreement_nats).mean(axis=0).filled(0)
@@ -81,7 +90,13 @@ def validate(
 def _fold_model(learner: MapLearner, fold: Fold, offset: Floats, spec: Spec) -> Model:
     own = replace(learner.view_arrays(fold.radio_map), offsets=offset[None])
     arrays = ModelArrays(
-        fold.cells.xy_m, fold.cells.log_prior, np.zeros((len(spec.cores), 0, 0)), np.zeros(0), (own,), fold.basis
+        fold.cells.xy_m,
+        fold.cells.log_prior,
+        np.zeros((len(spec.cores), 0, 0)),
+        np.zeros(0),
+        (own,),
+        fold.basis,
+        fold.cells.floor,
     )
     return Model(
         Bundle(spec.model_copy(update={"inside_cells": fold.cells.inside, "anchors": ()}), arrays, {}), "torch"

@@ -30,7 +30,7 @@ def neighbour_ranks(samples: Samples) -> Floats:
     sounds, ranks = _sounds(samples), np.empty(len(samples))
     squares = np.square(sounds).sum(axis=1)
     for rows in np.array_split(np.arange(len(samples)), len(samples) // _AT_A_TIME + 1):
-        unlike, apart_m = squares - 2 * sounds[rows] @ sounds.T, distances_m(samples.xy_m[rows], samples.xy_m)
+        unlike, apart_m = squares - 2 * sounds[rows] @ sounds.T, distances_m(samples.place_m[rows], samples.place_m)
         unlike[np.arange(len(rows)), rows] = apart_m[np.arange(len(rows)), rows] = np.inf  # none vouches for itself
         nearest = np.argpartition(apart_m, _NEIGHBOURS)[:, :_NEIGHBOURS]
         typical = np.median(np.take_along_axis(unlike, nearest, axis=1), axis=1)

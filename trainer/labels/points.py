@@ -8,10 +8,9 @@ import numpy as np
 from edge.arrays import Bools
 from edge.calibration.survey_checks import suspect_points
 from edge.errors import UserError
-from edge.site.points import POINTS_FILE
 from trainer.default.phases import aligned
 from trainer.labels.likeness import neighbour_ranks
-from trainer.labels.sketch import best_view, sketch
+from trainer.labels.sketch import sketch
 from trainer.rounds import Round, SiteData
 
 log = logging.getLogger(__name__)
@@ -37,22 +36,22 @@ def without_contradicting_points(data: SiteData) -> SiteData:
 def _suspects(data: SiteData) -> dict[int, tuple[float, float]]:
     """By row of the samples, the places that they sound like."""
     samples = replace(data.samples, group=np.arange(len(data.samples)))
-    ranks = neighbour_ranks(samples)
+    ranks, view = neighbour_ranks(samples), samples.best_view()
     odd: Bools = ranks > max(_ODD_RANK, float(np.quantile(ranks, 1 - _MOST_ODD_SHARE)))
     if not odd.any():
         return {}
     yardsticks = np.random.default_rng(0).permutation(np.flatnonzero(~odd))
     yardsticks = yardsticks[: max(_LEAST_YARDSTICKS, round(_YARDSTICK_SHARE * len(samples)))]
-    model = sketch(data, samples[~odd & ~np.isin(samples.group, yardsticks)], data.rounds[-1].anchors)
+    model = sketch(data, samples[~odd & ~np.isin(samples.group, yardsticks)], data.rounds[-1].anchors, view)
     tried = samples[np.hstack([yardsticks, np.flatnonzero(odd)])]
-    log_likelihood = model.evidence(tried.features[:, [best_view(data)]]).log_likelihood
+    log_likelihood = model.evidence(tried.only_view(view).features).log_likelihood
     usual_m = model.floor.errors_m(log_likelihood[: len(yardsticks)], tried.xy_m[: len(yardsticks)]).mean()
     found = suspect_points(model, tried, log_likelihood, float(usual_m))
     return {int(row): place for row, place in found.items()}
 
 
 def _without(one: Round, suspects: dict[int, tuple[float, float]]) -> Round:
-    names, table = one.samples.group[sorted(suspects)].tolist(), one.folder / POINTS_FILE
+    names, table = one.samples.group[sorted(suspects)].tolist(), one.labels_file
     if len(names) > max(_FEW_POINTS, _FEW_SHARE * len(one.samples)):
         listed = ", ".join(names[:_NAMED]) + (" and more" if len(names) > _NAMED else "")
         cause = f"{len(names)} of the {len(one.samples)} points of {one.name} contradict the rest: {listed}"

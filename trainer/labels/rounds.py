@@ -12,13 +12,13 @@ from edge.errors import UserError
 from edge.model.model import Model
 from edge.radio_map.physics import receiver_positions
 from edge.site import Site
-from edge.site.points import POINTS_FILE
 from trainer.cells import spacing_m
 from trainer.labels.likeness import neighbour_ranks
-from trainer.labels.sketch import best_view, sketch
+from trainer.labels.sketch import sketch
 from trainer.rounds import Round, SiteData
 
 _LEAST_MAPPED, _MOST_MAPPED, _LEAST_SHARED, _MOST_TRIED = 20, 150, 8, 48  # points
+_PATCH_M = 0.7  # of a stroll stand for a point
 _FAR_M = 0.9  # a round whose points are located nearer to their labels than this is not in doubt
 _EXPLAINED = 0.45  # of its error is left once the round is turned, mirrored and shifted as a whole
 _BY_CHANCE = 0.85  # of the error that its labels would give in any order
@@ -31,10 +31,18 @@ _FIX = "Correct its coordinates, which all rounds give from one origin. Or move 
 
 
 def check_rounds(data: SiteData) -> None:
-    """Refuse a round that contradicts site.toml, or the other rounds."""
+    """Refuse a round that contradicts site.toml, or the other rounds on its floor."""
+    labelled = [each.in_patches(_PATCH_M) for each in data.rounds if not each.is_day]
+    for floor in range(len(data.site.floor_names)):
+        parts = [each.subset(rows) for each in labelled if len(rows := np.flatnonzero(each.samples.floor == floor))]
+        if parts:
+            _check_floor(replace(data, rounds=tuple(parts)))
+
+
+def _check_floor(data: SiteData) -> None:
     for each in data.rounds:
         if reason := _swapped_by_the_site(each, data.site):
-            raise UserError(each.folder / POINTS_FILE, f"in round {each.name}, {_SWAPPED}: {reason}", _FIX)
+            raise UserError(each.labels_file, f"in round {each.name}, {_SWAPPED}: {reason}", _FIX)
     _check_in_order([each for each in data.rounds if len(each.samples) >= _LEAST_MAPPED])
     reference = max(reversed(data.rounds), key=lambda each: len(each.samples))
     others = [each for each in data.rounds if each is not reference and len(each.samples) >= _LEAST_SHARED]
@@ -42,8 +50,8 @@ def check_rounds(data: SiteData) -> None:
         return
     from_middle_m = np.linalg.norm(reference.samples.xy_m - np.median(reference.samples.xy_m, axis=0), axis=1)
     mapped = reference.samples[np.argsort(from_middle_m)[:_MOST_MAPPED]]
-    model = sketch(data, mapped, reference.anchors)
-    tried = [(each, _contradiction(model, mapped.xy_m, each.only_view(best_view(data)))) for each in others]
+    model = sketch(data, mapped, reference.anchors, view := data.samples.best_view())
+    tried = [(each, _contradiction(model, mapped.xy_m, each.only_view(view))) for each in others]
     if not (against := [(each, how) for each, how in tried if how]):
         return
     other, how = against[0]
@@ -57,7 +65,7 @@ def check_rounds(data: SiteData) -> None:
         cause = f"the rounds {other.name} and {reference.name} contradict each other: in one of them, {how}"
         raise UserError(reference.folder.parent, cause, _FIX)
     cause = f"round {wrong.name} contradicts {', '.join(each.name for each in witnesses)}: {how}"
-    raise UserError(wrong.folder / POINTS_FILE, cause, _FIX)
+    raise UserError(wrong.labels_file, cause, _FIX)
 
 
 def _check_in_order(rounds: list[Round]) -> None:
@@ -66,7 +74,7 @@ def _check_in_order(rounds: list[Round]) -> None:
     if ranks and max(ranks) > max(_RANDOM_RANK, min(ranks) + _RANDOM_RANK):
         wrong = rounds[int(np.argmax(ranks))]
         cause = f"round {wrong.name} contradicts the rest: its neighbouring points sound no more alike than any two"
-        raise UserError(wrong.folder / POINTS_FILE, cause, "Check that each row has its own point's x and y.")
+        raise UserError(wrong.labels_file, cause, "Check that each row has its own point's x and y.")
 
 
 def _typical_rank(one: Round) -> float:
@@ -141,9 +149,9 @@ def _less_plausible(first: Round, second: Round, site: Site) -> Round | None:
 
 def _beyond_outline(one: Round, site: Site) -> float:
     """The share of its points."""
-    if site.outline_m is None:
+    if (outline_m := site.outlines_m[one.samples.floor[0]]) is None:
         return 0.0
-    beyond_m = shapely.distance(shapely.Polygon(site.outline_m), shapely.points(one.samples.xy_m))
+    beyond_m = shapely.distance(shapely.Polygon(outline_m), shapely.points(one.samples.xy_m))
     return float(np.mean(beyond_m > _BEYOND_OUTLINE_M))
 
 

@@ -21,7 +21,7 @@ class Batch(NamedTuple):
 
     @staticmethod
     def of(samples: Samples) -> "Batch":
-        parts = np.nan_to_num(samples.features), np.isfinite(samples.features), samples.xy_m
+        parts = np.nan_to_num(samples.features), np.isfinite(samples.features), samples.place_m
         return Batch(*(torch.tensor(part, dtype=torch.float32) for part in parts))
 
 

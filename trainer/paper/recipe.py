@@ -8,10 +8,10 @@ import torch
 from edge.arrays import Floats
 from edge.errors import UserError
 from edge.model.arrays import ModelArrays, ViewArrays
-from edge.model.bundle import Spec, ViewSpec
+from edge.model.bundle import ViewSpec
 from trainer.cells import floor_cells
 from trainer.meta import MetaSettings
-from trainer.model import TrainedModel, TrainSettings, site_arrays
+from trainer.model import TrainedModel, TrainSettings, site_arrays, site_spec
 from trainer.paper.learner import CoordinateLearner
 from trainer.paper.tasks import Tasks
 from trainer.rounds import SiteData
@@ -26,7 +26,10 @@ _MEAN_OVER_SIGMA = np.sqrt(np.pi / 2)  # of the distance from the middle of a ro
 
 def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
     """Tasks span the whole room, since a deployed locator is not told which part of it a device is in."""
-    floor_cells(data.site, data.places_m)  # a floor that cannot be used is refused before the training
+    if data.places.floor.any() or any(each.is_day for each in data.rounds):
+        fix = "Use the default recipe, or choose points or strolls of the first floor with --rounds."
+        raise UserError("--recipe paper", "it knows neither floors nor days", fix)
+    floor_cells(data.site, *data.places)  # a floor that cannot be used is refused before the training
     learner = CoordinateLearner(Tasks(data, settings.seed), settings)
     learner.fit()
     return as_model(data, learner)
@@ -34,7 +37,7 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
 
 def as_model(data: SiteData, learner: CoordinateLearner) -> TrainedModel:
     """A trained learner, with a Gaussian as wide as its error on the held-out places."""
-    settings, tasks, cells = learner.settings, learner.tasks, floor_cells(data.site, data.places_m)
+    settings, tasks, cells = learner.settings, learner.tasks, floor_cells(data.site, *data.places)
     noise = torch.Generator().manual_seed(settings.seed)
     with torch.no_grad():
         misses_m = [
@@ -44,26 +47,9 @@ def as_model(data: SiteData, learner: CoordinateLearner) -> TrainedModel:
     if not np.isfinite(error_m := torch.cat(misses_m).norm(dim=1).mean().item()):
         raise UserError("the training settings", "the inner steps diverge on this site", "Lower `inner_rate`.")
     features = tasks.samples(held_out=False).features
-    spec = Spec(
-        site=data.site,
-        recipe=settings.recipe,
-        extractor="amplitude",
-        network="coordinates",
-        cores=data.cores,
-        features=data.extractor.settings,
-        anchors=data.rounds[-1].anchors.macs,
-        views=(
-            ViewSpec(
-                usable=tuple(bool(np.isfinite(each).any()) for each in features.swapaxes(0, 1)),
-                usual_agreement=(0,) * len(data.cores),
-            ),
-        ),
-        cell_m=cells.size_m,
-        inside_cells=cells.inside,
-        inner_steps=settings.inner_steps,
-        held_out_error_m=round(error_m, 3),
-        centre_error_m=round(float(np.linalg.norm(data.places_m - data.places_m.mean(axis=0), axis=1).mean()), 3),
-    )
+    usable = tuple(bool(np.isfinite(each).any()) for each in features.swapaxes(0, 1))
+    untried = ViewSpec(usable=usable, usual_agreement=(0,) * len(data.cores))
+    spec = site_spec(data, cells, settings.recipe, [untried], inner_steps=settings.inner_steps, error_m=error_m)
     network = tasks.scaling | {"sigma_m": np.array([max(error_m / _MEAN_OVER_SIGMA, cells.size_m)])}
     own = ViewArrays(learner.theta.detach().numpy(), learner.step_size().numpy(), network)
     arrays = replace(site_arrays(data, cells), views=(own,))

@@ -1,0 +1,115 @@
+"""Labels a day with no survey at all, from the receivers' positions and the outline."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path as FilePath
+
+import numpy as np
+
+from edge.arrays import Floats, distances_m
+from edge.errors import UserError
+from edge.fingerprint.anchor import Anchors
+from edge.fingerprint.pooling import WINDOW_S
+from edge.fingerprint.samples import Samples
+from edge.learning.maps import cross_evidence, labelled, likeliest_path
+from edge.learning.smoother import Path
+from edge.model.floor import Floor
+from edge.progress import progress
+from edge.radio_map.patches import in_patches
+from edge.radio_map.radios import radios_of
+from trainer.cells import Cells, outline_cells
+from trainer.labels.free_space import FreeSpace, even_gains_db
+from trainer.labels.sketch import sketch
+from trainer.parallel import in_parallel
+from trainer.rounds import SiteData
+
+ONE_LAP = "Stroll one lap along the walls with `edge survey --stroll` or on the page, and train again."
+
+# A day that keeps to one part of the floor has other gains than an even one, so several are tried.
+_LOUDER_DB = (0.0, 3.0, 6.0)
+_ROUNDS_FOR_ALL, _ROUNDS_FOR_TWO, _LAST_ROUNDS = 3, 3, 2
+_FOLDS, _FREE_SPACE_WEIGHT = 4, 0.5
+_LEAST_WINDOWS, _WINDOWS_PER_M2 = 300, 1.0
+_LEAST_RSSI_SPREAD_DB = 1.0
+_COVERED_M, _LEAST_COVERED = 1.0, 0.6
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    model: FreeSpace
+    path: Path
+    log_likelihood: Floats
+
+    @property
+    def fit(self) -> float:
+        return float(self.log_likelihood.max(axis=1).mean())
+
+
+def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
+    """An aligned day with its places. Raises UserError where it cannot tell them."""
+    _check_placed(data, folder)
+    cells, view = outline_cells(data.site), day.best_view()
+    floor = Floor(cells.xy_m, cells.log_prior, cells.inside, cells.size_m, data.site.outlines_m, cells.floor)
+    heard, radios, rng = (
+        _with_usable_power(day.view(view), folder),
+        radios_of(data.site, data.extractor.cores),
+        np.random.default_rng(0),
+    )
+    if len(day) < (least := max(_LEAST_WINDOWS, _WINDOWS_PER_M2 * cells.inside * cells.size_m**2)):
+        moved_s, least_s = len(day) * WINDOW_S, least * WINDOW_S
+        cause = f"the devices moved for {moved_s:.0f} s, and without a survey this site needs {least_s:.0f} s"
+        raise UserError(folder, cause, f"Carry the phone about for longer. Or: {ONE_LAP}")
+
+    def tried(model: FreeSpace) -> _Attempt:
+        log_likelihood = model.log_likelihood()
+        return _Attempt(model, likeliest_path(floor, log_likelihood, day.time_s), log_likelihood)
+
+    def improved(attempt: _Attempt, *, search: bool) -> _Attempt:
+        if search:
+            attempt.model.search_waves(attempt.path)
+        attempt.model.refine(attempt.path, rng)
+        return tried(attempt.model)
+
+    even_db = even_gains_db(heard, radios, cells)
+    gains_db = [*(even_db + louder_db for louder_db in _LOUDER_DB), even_db * 0 + np.nanmean(even_db) + _LOUDER_DB[1]]
+    attempts = [tried(FreeSpace(heard, radios, cells, each)) for each in gains_db]
+    kept = [len(attempts)] * _ROUNDS_FOR_ALL + [2] * _ROUNDS_FOR_TWO + [1] * _LAST_ROUNDS
+    for count in progress(kept, "Finding where the devices went"):
+        attempts = [improved(each, search=count > 1) for each in sorted(attempts, key=lambda each: -each.fit)[:count]]
+    day, [best] = labelled(day, attempts[0].path), attempts
+    _check_covered(data, cells, day, folder)
+    # Walls and furniture bend what free space predicts, which a map of the rest of the day knows.
+    rough = sketch(data, in_patches(day, 1.0), Anchors((), np.zeros((len(radios), 0, 0))), view, cells)
+    learned = cross_evidence(rough, day[:0].only_view(view), day.only_view(view), _FOLDS, in_parallel)
+    return labelled(day, likeliest_path(floor, learned + _FREE_SPACE_WEIGHT * best.log_likelihood, day.time_s))
+
+
+def _check_placed(data: SiteData, folder: FilePath) -> None:
+    site = data.site
+    unplaced = [f"`position_m` for {name}" for name, each in site.receivers.items() if each.position_m is None]
+    floors = zip(site.floor_names, site.outlines_m, strict=True)
+    undrawn = [f"`outline_m` for {name or 'the floor'}" for name, outline_m in floors if outline_m is None]
+    if missing := unplaced + undrawn:
+        cause = f"to learn from days alone, site.toml needs {', '.join(missing)}"
+        raise UserError(folder, cause, f"Add that there, or on the page. Or: {ONE_LAP}")
+
+
+def _with_usable_power(day: Samples, folder: FilePath) -> Samples:
+    """Without the RSSI of a receiver that always reports the same."""
+    usable = np.ma.masked_invalid(day.features[..., -1]).std(axis=0).filled(0) > _LEAST_RSSI_SPREAD_DB
+    if usable.sum() < 2:
+        cause = f"without a survey, two receivers must report an RSSI that varies, and {usable.sum()} do"
+        raise UserError(folder, cause, ONE_LAP)
+    features = day.features.copy()
+    features[:, ~usable, -1] = np.nan
+    return replace(day, features=features)
+
+
+def _check_covered(data: SiteData, cells: Cells, day: Samples, folder: FilePath) -> None:
+    """A way that keeps to one part of a floor sounds much the same in several."""
+    covered = distances_m(cells.place_m, in_patches(day).place_m).min(axis=1) < _COVERED_M
+    for number, name in enumerate(data.site.floor_names):
+        if (share := covered[cells.floor == number].mean()) < _LEAST_COVERED:
+            cause = (
+                f"the devices covered about {share:.0%} of {name or 'the floor'}, which is too little without a survey"
+            )
+            raise UserError(folder, cause, f"Carry the phone through every room. Or: {ONE_LAP}")
