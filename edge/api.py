@@ -8,11 +8,14 @@ from pathlib import Path
 from edge.acceptance.run import Installed, accept
 from edge.calibration.adaptation import Adaptation, adapt_model
 from edge.calibration.surveys import read_session
-from edge.importing.clocks import import_recording
+from edge.errors import UserError
+from edge.importing.clocks import import_recording, load_round
+from edge.learning.refit import Refit, refit_to_recorded_day, refit_to_stroll
+from edge.learning.walks import read_walk
 from edge.model.runtime import RuntimeName
 from edge.model.state import State
 from edge.nexmon import read_capture
-from edge.site import load_site, load_survey
+from edge.site import Site, Survey, load_site, load_survey
 from edge.site.folders import check_not_left_out
 from edge.site.provenance import point_digests
 from edge.tracking.events import Position
@@ -28,15 +31,29 @@ def install(bundle: Path | str, state: Path | str) -> str:
     return State(state).install(bundle)[0].name
 
 
-def adapt(survey: Path | str, state: Path | str, runtime: RuntimeName = "onnx") -> Adaptation:
-    """Fine-tune the active bundle on a survey's points, and activate the result unless it validates badly."""
+def adapt(survey: Path | str, state: Path | str, runtime: RuntimeName = "onnx") -> Adaptation | Refit:
+    """Learn from points, a stroll or a day, and activate the result unless it validates badly."""
     check_not_left_out(Path(survey))
     box = State(state)
-    active = box.model(runtime=runtime)
-    support = load_survey(survey, box.site(active))
-    adaptation = adapt_model(active, read_session(support, active.receivers, active.extractor))
-    name = box.save_adaptation(adaptation.model, point_digests([support])).name
-    return replace(adaptation, model=adaptation.model.adapted(adaptation.model.parameters, name=name))
+    active = box.model(entry := box.active(), runtime)
+    recorded = load_round(survey, box.site(active))
+    _check_same_floors(recorded.folder, active.spec.site, box.site(active))
+    result: Adaptation | Refit
+    if isinstance(recorded, Survey):
+        result = adapt_model(active, read_session(recorded, active.receivers, active.extractor))
+        entry = box.save_adaptation(result.model, point_digests([recorded]), result.support)
+    else:
+        known, refit = box.surveyed(entry), refit_to_stroll if recorded.route else refit_to_recorded_day
+        result = refit(active, known, read_walk(recorded, active.receivers, active.extractor))
+        entry = box.save_refit(result.model, entry, point_digests([recorded])) if result.better else entry
+    return replace(result, model=result.model.adapted(result.model.parameters, name=entry.name))
+
+
+def _check_same_floors(folder: Path, trained: Site, site: Site) -> None:
+    """Floors go by their number, so new ones may only follow those of the model."""
+    if trained.floors and site.floor_names[: len(trained.floors)] != trained.floor_names:
+        cause = f"the model's floors are {', '.join(trained.floors)}, and site.toml has others, or another order"
+        raise UserError(folder, cause, "Train again, or list the model's floors first there.")
 
 
 def rollback(state: Path | str) -> str:

@@ -28,6 +28,7 @@ class Adaptation:
         suspects: the points that look mislabelled, with where they seem to be. The model was not tuned on them.
         realigned: the receivers whose antenna phases were not those of the bundle.
         stepped: False if the gradient steps validated worse, so that only the phases and anchors were renewed.
+        support: the aligned points that it was tuned on.
     """
 
     model: Model
@@ -37,12 +38,15 @@ class Adaptation:
     suspects: dict[str, tuple[float, float]]
     realigned: tuple[str, ...]
     stepped: bool
+    support: Samples
 
     def summary(self) -> dict[str, object]:
         """For JSON. The mean errors are over the points that are not suspect."""
         before_m, after_m = self._means_m()
         return {
             "model": self.model.name,
+            "kind": "points",
+            "activated": True,
             "points": len(self.points) - len(self.suspects),
             "before_m": before_m,
             "after_m": after_m,
@@ -94,7 +98,9 @@ def adapt_model(active: Model, support: Session) -> Adaptation:
     model.shadows_m = known_shadows(model, aligned.samples)
     realigned = tuple(name for name, phases in zip(active.receivers, phases_rad, strict=True) if is_restart(phases))
     after_m = stepped_m if take_steps else unstepped_m
-    return Adaptation(model, tuple(samples.group.tolist()), before_m, after_m, suspects, realigned, take_steps)
+    return Adaptation(
+        model, tuple(samples.group.tolist()), before_m, after_m, suspects, realigned, take_steps, aligned.samples
+    )
 
 
 def _cross_validate(active: Model, samples: Samples, unlabelled: list[Calibration], trusted: Bools) -> Floats:

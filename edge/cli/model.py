@@ -27,12 +27,12 @@ def install(bundle: Annotated[Path, typer.Argument(help="A file from `trainer ex
 
 
 def adapt(
-    survey: Annotated[Path, typer.Argument(help="A survey of about ten points.")],
+    survey: Annotated[Path, typer.Argument(help="A stroll, a day's recording, or a survey of about ten points.")],
     state: StateOption,
     runtime: Annotated[RuntimeChoice, typer.Option(help="torch needs the `torch` extra.")] = RuntimeChoice.onnx,
     as_json: JsonOption = False,
 ) -> None:
-    """Fine-tune the active bundle on support points, and report the error on points left out."""
+    """Bring the active model up to date, and judge it on stretches or points left out."""
     import json
 
     from edge import api

@@ -82,7 +82,7 @@ def deploy(bundle: Path, state: StateOption) -> None:
     from edge.model.state import State
 
     name = read_bundle(bundle).name
-    if new := [entry.bundle for entry in State(state).history()[-1:]] != [name]:
+    if new := [entry.installed for entry in State(state).history()[-1:]] != [name]:
         State(state).install(bundle)
     print("changed" if new else "unchanged", name)
 

@@ -68,6 +68,7 @@ class Spec(Settings):
         suggested_m: where to take the support points.
         offset_points_m: for each offset in the bank, the support points that it was conditioned on.
         unsurveyed: it learned from days alone, so its held-out error is an estimate.
+        day_session: the session of the bundle's survey that holds what the box has learned from days.
         suggested_floors: those of `suggested_m`, in a site with floors.
         trained_on: see `edge.site.provenance`.
     """
@@ -87,6 +88,7 @@ class Spec(Settings):
     held_out_error_m: float
     centre_error_m: float
     unsurveyed: bool = False
+    day_session: NonNegativeInt | None = None
     suggested_m: tuple[Place, ...] = ()
     suggested_floors: tuple[str, ...] = ()
     offset_points_m: tuple[Annotated[tuple[Place, ...], Field(min_length=1)], ...] = ()
@@ -158,6 +160,14 @@ def bundle_bytes(bundle: Bundle) -> bytes:
     return file.getvalue()
 
 
+def bundle_name(content: bytes) -> str:
+    return _name(zipfile.ZipFile(io.BytesIO(content)).read(MANIFEST))
+
+
+def _name(manifest: bytes) -> str:
+    return hashlib.sha256(manifest).hexdigest()[:8]
+
+
 def read_bundle(path: Path | str, content: bytes | None = None, *, with_survey: bool = False) -> Bundle:
     """Read a bundle, or its `content`, and verify the checksums. Its `name` is the start of its manifest's."""
     if not Path(path).is_file():
@@ -211,7 +221,7 @@ def _unpack(archive: zipfile.ZipFile, path: Path | str, with_survey: bool) -> Bu
     graphs = {name: verified(f"{name}.onnx") for name in GRAPHS}
     stored = {name: array(name) for name in manifest.shapes if with_survey or not name.startswith(SURVEY_PREFIX)}
     arrays = ModelArrays.from_stored(stored, len(manifest.spec.views))
-    return Bundle(manifest.spec, arrays, graphs, hashlib.sha256(text).hexdigest()[:8], stored_survey(stored))
+    return Bundle(manifest.spec, arrays, graphs, _name(text), stored_survey(stored))
 
 
 def _bounded(archive: zipfile.ZipFile, file_bytes: int) -> zipfile.ZipFile:

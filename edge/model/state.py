@@ -12,6 +12,7 @@ import logging
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -22,10 +23,12 @@ from edge.arrays import Array
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.fingerprint.anchor import Anchors
-from edge.model.bundle import check_format, read_bundle
+from edge.fingerprint.samples import Samples
+from edge.model.bundle import bundle_bytes, bundle_name, check_format, read_bundle
 from edge.model.loading import load_bundle
 from edge.model.model import Alignment, Model
 from edge.model.runtime import RuntimeName
+from edge.model.survey import stored_survey, survey_arrays
 from edge.settings import Settings
 from edge.site import Site, load_site, site_toml
 from edge.site.removed import note_enrolment, site_to_seed
@@ -41,10 +44,21 @@ Digest = Annotated[str, Field(pattern="^[0-9a-f]{8}$")]
 
 
 class Entry(Settings):
-    """A bundle, adapted or as it came."""
+    """A bundle, adapted or as it came.
+
+    Attributes:
+        refit_of: the installed bundle, where the box has made this one by fitting that one's map anew.
+        automatic: the box did so unasked.
+    """
 
     bundle: Digest
     adaptation: Digest | None = None
+    refit_of: Digest | None = None
+    automatic: bool = False
+
+    @property
+    def installed(self) -> str:
+        return self.refit_of or self.bundle
 
     @property
     def name(self) -> str:
@@ -132,19 +146,43 @@ class State:
                 self._activate((*history, entry))
         return entry, history[-1] if history and history[-1] != entry else None
 
-    def save_adaptation(self, model: Model, adapted_on: Sequence[str] = ()) -> Entry:
+    def save_adaptation(self, model: Model, adapted_on: Sequence[str] = (), support: Samples | None = None) -> Entry:
         """Make an adapted model the active one. For `adapted_on`, see `edge.site.provenance`."""
-        parameters = {f"parameters{view}": values for view, values in enumerate(model.parameters)}
-        notes = {"shadows_m": model.shadows_m, "adapted_on": np.array(adapted_on, str)}
-        content = _npz(parameters | _alignment_arrays(model.alignment) | notes)
-        entry = Entry(bundle=model.bundle.name, adaptation=_digest(content))
+        content = _adaptation_bytes(model, adapted_on, support)
         with self.lock():
-            if (active := self.active()).bundle != entry.bundle:
+            if (active := self.active()).bundle != model.bundle.name:
                 raise UserError(self.folder, "another bundle was installed meanwhile", "Run `edge adapt` again.")
+            entry = Entry(bundle=active.bundle, adaptation=_digest(content), refit_of=active.refit_of)
             self._store(self._adaptation_path(entry), content)
             if active != entry:
                 self._activate((*self.history(), entry))
         return entry
+
+    def save_refit(self, model: Model, of: Entry, adapted_on: Sequence[str] = (), *, automatic: bool = False) -> Entry:
+        """Make a model with a new map the active one, if the one that it was made `of` still is."""
+        bundle, content = bundle_bytes(model.bundle), _adaptation_bytes(model, [*self.adapted_on(of), *adapted_on])
+        entry = Entry(
+            bundle=bundle_name(bundle), adaptation=_digest(content), refit_of=of.installed, automatic=automatic
+        )
+        with self.lock():
+            if self.active() != of:
+                raise UserError(self.folder, "another model was activated meanwhile", "Run `edge adapt` again.")
+            self._store(self._bundle_path(entry), bundle)
+            self._store(self._adaptation_path(entry), content)
+            self._activate((*self.history(), entry))
+        return entry
+
+    def surveyed(self, entry: Entry) -> Samples:
+        """The labelled samples that a model has learned from, with its support points as the last session."""
+        if (survey := read_bundle(self._bundle_path(entry), with_survey=True).survey) is None:
+            cause = "the active model holds no survey, so it cannot learn from a stroll or a day"
+            raise UserError(
+                self.folder, cause, "Train again with the default recipe of this release, and install that."
+            )
+        arrays = _arrays(self._adaptation_path(entry).read_bytes()) if entry.adaptation else {}
+        if support := stored_survey(arrays):
+            return Samples.join([survey, replace(support, session=np.full(len(support), survey.session.max() + 1))])
+        return survey
 
     def adapted_on(self, entry: Entry) -> list[str]:
         arrays = _arrays(self._adaptation_path(entry).read_bytes()) if entry.adaptation else {}
@@ -177,7 +215,10 @@ class State:
             return None
 
     def _activate(self, history: tuple[Entry, ...]) -> None:
-        kept = history[-KEPT_MODELS:]
+        # The box's own latest model is kept besides those that people made, so that it never evicts one.
+        rows = [row for row, entry in enumerate(history) if not entry.automatic][-KEPT_MODELS:]
+        rows += [row for row, entry in enumerate(history) if entry.automatic and row > min(rows, default=-1)][-1:]
+        kept = tuple(history[row] for row in sorted(rows))
         write_atomically(self.models_file, _History(models=kept).model_dump_json(indent=1).encode())
         needed = {path for entry in kept for path in (self._bundle_path(entry), self._adaptation_path(entry))}
         for path in {*self.folder.glob("bundles/*"), *self.folder.glob("adaptations/*")} - needed:
@@ -205,6 +246,12 @@ def _check_same_site(path: Path | str, trained: Site, own: Site, site_file: Path
     if unknown := [name for name in trained.receivers if name not in own.receivers]:
         cause = f"this bundle needs the receivers {', '.join(unknown)}, which this box does not know"
         raise UserError(path, cause, f"Add them to {site_file}, or install that site's own bundle.")
+
+
+def _adaptation_bytes(model: Model, adapted_on: Sequence[str], support: Samples | None = None) -> bytes:
+    parameters = {f"parameters{view}": values for view, values in enumerate(model.parameters)}
+    notes = {"shadows_m": model.shadows_m, "adapted_on": np.array(adapted_on, str)}
+    return _npz(parameters | _alignment_arrays(model.alignment) | notes | survey_arrays(support))
 
 
 def _digest(content: bytes) -> str:
