@@ -65,7 +65,7 @@ def locate(survey: Path | str, state: Path | str) -> list[Located]:
     """One position for each point of a survey. The log warns of points that the model has learned from."""
     installed = Installed(state)
     points = load_survey(survey, installed.site, need_coordinates=False)
-    installed.cautions(point_digests([points]), "points")
+    installed.cautions(points)
     return installed.locate(points)
 
 

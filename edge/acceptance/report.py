@@ -74,7 +74,7 @@ def _result(verdict: Verdict) -> Iterator[str]:
         "Errors are horizontal, and every answer counts, whatever its quality. Each answer states a radius that "
         "should hold the true place about 68% of the time."
         + " Located is the share of the time in which positions came at most 2 s apart." * (trial.kind != "survey")
-        + f" Another {trial.unscored} {_counted(trial)} have no truth, and are left out." * bool(trial.unscored)
+        + f" {_counted(trial).capitalize()} left out for want of a truth: {trial.unscored}." * bool(trial.unscored)
     )
 
 

@@ -1,7 +1,7 @@
 """Tries the active model of a state folder on a survey or a recording."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,14 +38,14 @@ class Installed:
         locator = Locator(self.model, self.site, load_box(self.state.folder).locator)
         return (event for event in replay_events(locator, recording, speed) if isinstance(event, Position))
 
-    def cautions(self, digests: Sequence[str], what: str) -> tuple[str, ...]:
+    def cautions(self, tried: Survey | Recording) -> tuple[str, ...]:
         """Whether the model has learned from what it is tried on. They are logged too."""
-        cautions = []
+        cautions, digests = [], point_digests([tried])
         learned = {"trained": set(self.model.spec.trained_on), "adapted": set(self.state.adapted_on(self._entry))}
         for how, known in learned.items():
             if count := sum(digest in known for digest in digests):
-                text = f"The model was {how} on {count} of these {len(digests)} {what}, so they flatter it"
-                cautions.append(f"{text}: other {what} show its true error.")
+                what = f"{count} of these {len(digests)} points" if isinstance(tried, Survey) else "this recording"
+                cautions.append(f"The model was {how} on {what}, which flatters it. Other data shows its true error.")
                 log.warning("%s", cautions[-1])
         return tuple(cautions)
 
@@ -53,9 +53,9 @@ class Installed:
         if is_recording(folder):
             recording = import_recording(folder, self.site)
             trial = trial_of_recording(recording, self.replay(recording), self.site, self.model.name)
-            return replace(trial, cautions=trial.cautions + self.cautions(point_digests([recording]), "recordings"))
+            return replace(trial, cautions=trial.cautions + self.cautions(recording))
         survey = load_survey(folder, self.site, need_coordinates=False)
-        cautions = self.cautions(point_digests([survey]), "points")
+        cautions = self.cautions(survey)
         return replace(trial_of_points(survey, self.locate(survey), self.site, self.model.name), cautions=cautions)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
+from edge.nexmon.npz import is_npz
 from edge.site.recording import Recording
 from edge.site.survey import Survey
 
@@ -22,5 +23,8 @@ def point_digests(surveys: Iterable[Survey | Recording]) -> tuple[str, ...]:
             size, longest = max((path.stat().st_size, path) for path in captures.values())
             with longest.open("rb") as file:
                 head = file.read(_HEAD_BYTES)
+                if is_npz(head):  # archives may all start with the same times, but end with their arrays' checksums
+                    file.seek(max(size - _HEAD_BYTES, 0))
+                    head = file.read()
             digests.append(hashlib.sha256(head + f"{size} {mac}".encode()).hexdigest()[:12])
     return tuple(digests)

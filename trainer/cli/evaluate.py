@@ -42,7 +42,9 @@ def evaluate(
     device: DeviceOption = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Keep the methods that an earlier run finished.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier report in --out.")] = False,
-    predictions: Annotated[list[Path] | None, typer.Option(metavar="CSV", help="A table of your own answers; repeatable.")] = None,
+    predictions: Annotated[
+        list[Path] | None, typer.Option(metavar="CSV", help="A table of your own answers; repeatable.")
+    ] = None,
     export: Annotated[bool, typer.Option("--export", help="Also write the features and labels.")] = False,
     as_json: JsonOption = False,
 ) -> None:

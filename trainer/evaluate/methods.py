@@ -58,7 +58,7 @@ class Experiment:
     @property
     def labelled(self) -> SiteData:
         """Without the days, from which only the default recipe can learn."""
-        return replace(self.data, rounds=tuple(each for each in self.data.rounds if is_labelled(each)))
+        return replace(self.data, rounds=tuple(each for each in self.data.rounds if not each.is_day))
 
     def settings(self, recipe: str, **changes: Any) -> TrainSettings:
         meta: dict[str, Any] = {"device": self.plan.device}
@@ -90,10 +90,6 @@ class Experiment:
             return learner
 
         return self.once((protocol, offsets, scans), train)
-
-
-def is_labelled(surveyed: Round) -> bool:
-    return bool(np.isfinite(surveyed.samples.xy_m).all())
 
 
 def _middle(samples: Samples, count: int) -> Floats:
@@ -258,5 +254,5 @@ def _obstacle(name: str, method: Method, data: SiteData, plan: Plan) -> str | No
         return "needs a receiver with two antennas"
     if name in METHODS and name not in _KNOW_OF_FLOORS and len(data.site.floors) > 1:
         return "knows only one floor"
-    has_labels = any(each.name in plan.rounds and is_labelled(each) for each in data.rounds)
+    has_labels = any(each.name in plan.rounds and not each.is_day for each in data.rounds)
     return "cannot learn from days alone" if name in METHODS and name != "default" and not has_labels else None

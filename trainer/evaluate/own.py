@@ -34,7 +34,8 @@ class Fingerprints:
     """One row for each point, or each window of a walk. A feature is (n, receivers, size), and NaN where not heard.
 
     Attributes:
-        xy_m, floor: (n, 2) and the floor's number (n,). Of a query or a day they are NaN and -1.
+        xy_m, floor: (n, 2) and the floor's number (n,). Of a query they are NaN and -1. So they are of
+            a day, which has only `arrival`.
         round, group: names. A group is a point or a stretch of a walk.
     """
 

@@ -32,7 +32,7 @@ class Plan(Settings):
         rounds, target: the rounds to train on, and the one to adapt and test on.
         folds: if above 1, each part of the places or stretches is tested by models that saw it in no round.
         seen_places: whether points are tested at places that were trained on. It follows from the rest.
-        support: the numbers of support points, or of stretches of a stroll.
+        support: the numbers of support points.
         queries: per task. None is all the other points of the room, or 20 of a sub-region.
         seeds: each draws `draws` tasks. Models are trained with the first, or with each if `retrain`.
         iterations: of the outer loop, in place of the paper's. The default recipe runs no more than its own.
@@ -105,13 +105,16 @@ def with_splits(plan: Plan, data: SiteData) -> Plan:
     shared = bool((distances_m(_marks_m(target), marks_m) < SAME_PLACE_M).any()) if len(marks_m) else False
     folds = plan.folds or (_FOLDS if shared or plan.target in plan.rounds else 1)
     count = len(np.unique(target.group))
-    usual = (0,) if plan.target in plan.rounds else (0, min(SUPPORT_POINTS, count // 2))
+    usual = (0,) if plan.target in plan.rounds or target.on_foot.any() else (0, min(SUPPORT_POINTS, count // 2))
     support = tuple(sorted(set(plan.support or usual)))
+    if support[-1] and target.on_foot.any():
+        cause = f"round {plan.target} is a stroll, and has no points to adapt on"
+        raise UserError("--support", cause, "Leave it out, or name a round of points as --target.")
     if support[-1] >= count:
-        cause = f"round {plan.target} has {count} points or stretches, so {support[-1]} as support leave none to test"
+        cause = f"round {plan.target} has {count} points, so {support[-1]} support points leave none to test"
         raise UserError("--support", cause, "Ask for fewer.")
     seeds = tuple(dict.fromkeys(plan.seeds)) or ((0, 1, 2) if support[-1] else (0,))
-    scan = any(each.scan for each in trained)
+    scan = any(each.scan for each in trained) and not data.site.floors  # no method takes one on several floors
     filled = {"folds": folds, "seen_places": shared and folds == 1, "support": support, "seeds": seeds, "scan": scan}
     return plan.model_copy(update=filled)
 
@@ -143,19 +146,26 @@ def trainings(plan: Plan) -> list[Training]:
 
 
 def trained_rows(data: SiteData, plan: Plan, training: Training) -> list[Bools]:
-    """For each round, the rows (n,) that may be trained on. Another walk shares no samples or marks with the test."""
-    return [
-        ((part != training.fold) | (plan.folds == 1) | (each.samples.on_foot & (each.name != plan.target)))
-        & (each.name in plan.rounds)
-        for each, part in zip(data.rounds, data.parts(plan.folds or 1, training.seed), strict=True)
-    ]
+    """For each round, the rows (n,) that may be trained on. Only rounds of points share marks with another."""
+    kept, marked_target = [], not target_of(data, plan).is_stroll
+    for each, part in zip(data.rounds, _parts(data, plan, training), strict=True):
+        overlaps = each.name == plan.target or (marked_target and not (each.is_stroll or each.is_day))
+        kept.append(((part != training.fold) | (plan.folds == 1 or not overlaps)) & (each.name in plan.rounds))
+    return kept
+
+
+def _parts(data: SiteData, plan: Plan, training: Training) -> list[Ints]:
+    """By round. A day takes no part in the dealing."""
+    labelled = replace(data, rounds=tuple(each for each in data.rounds if not each.is_day))
+    parts = iter(labelled.parts(plan.folds or 1, training.seed))
+    return [np.zeros(len(each.samples), int) if each.is_day else next(parts) for each in data.rounds]
 
 
 def divide(data: SiteData, plan: Plan, training: Training) -> tuple[SiteData, Round, Bools]:
     """What may be trained on, the target round, and which of its rows (n,) may be tested."""
     kept = zip(data.rounds, trained_rows(data, plan, training), strict=True)
     rounds = tuple(each.subset(np.flatnonzero(rows)) for each, rows in kept if rows.any())
-    part = data.parts(plan.folds or 1, training.seed)[[each.name for each in data.rounds].index(plan.target)]
+    part = _parts(data, plan, training)[[each.name for each in data.rounds].index(plan.target)]
     return replace(data, rounds=rounds), target_of(data, plan), part == training.fold
 
 

@@ -104,7 +104,7 @@ def _weak_spots(results: Results, exhibits: _Exhibits) -> Iterator[str]:
 def _comparison(results: Results, exhibits: _Exhibits) -> Iterator[str]:
     plan, (best, _, support) = results.plan, results.headline
     ablated = ("noenv", "nodiff") if "envcoloc" in plan.methods else ()
-    others, given = [name for name in plan.methods if name not in ablated], f"{support} support {results.units}"
+    others, given = [name for name in plan.methods if name not in ablated], f"{support} support points"
     yield exhibits.table("methods", wording.comparison(results, others, support), f"Table I. Error [m] with {given}.")
     if "sub-region" in plan.protocols:
         yield reports.paragraph(
@@ -118,14 +118,14 @@ def _comparison(results: Results, exhibits: _Exhibits) -> Iterator[str]:
             caption = f"Mean error [m] by support size, {protocol}."
             yield exhibits.table(f"support-{protocol}", wording.by_support(results, protocol), caption)
         method = "envcoloc" if "envcoloc" in plan.methods else best
-        caption = f"{results.label(method)}, by number of support {results.units}."
+        caption = f"{results.label(method)}, by number of support points."
         yield exhibits.figure("support", figures.support_cdfs(results, method), caption)
 
 
 def _ablation(results: Results, exhibits: _Exhibits) -> Iterator[str]:
     variants, support = [name for name in wording.ABLATIONS if name in results.plan.methods], results.headline[2]
     if len(variants) > 1:
-        caption = f"Table II. Error [m] with {support} support {results.units}."
+        caption = f"Table II. Error [m] with {support} support points."
         yield exhibits.table("ablation", wording.comparison(results, variants, support), caption)
         caption = "The variants' errors. Equal curves hide each other."
         yield exhibits.figure("ablation", figures.method_cdfs(results, variants), caption)

@@ -50,8 +50,7 @@ def set_up(results: Results) -> str:
 def case(results: Results) -> str:
     """The headline's method and conditions."""
     method, protocol, support = results.headline
-    units = results.units if support > 1 else results.units.removesuffix("s").removesuffix("e")
-    adapted = f"adapted on {support} {units}" if support else "not adapted"
+    adapted = f"adapted on {support} point{'s' * (support > 1)}" if support else "not adapted"
     return f"{results.label(method)}, {adapted}{', within sub-regions' * (protocol == 'sub-region')}"
 
 
@@ -76,7 +75,7 @@ def comparison(results: Results, methods: Iterable[str], support: int) -> Table:
 def by_support(results: Results, protocol: str) -> Table:
     """The mean error for each number of support points."""
     sizes = results.plan.support
-    return [[f"Support {results.units}", *map(str, sizes)]] + [
+    return [["Support points", *map(str, sizes)]] + [
         [results.label(method), *(_cell(results.scores.get((method, protocol, size)), "mean_m") for size in sizes)]
         for method in results.plan.methods
     ]
