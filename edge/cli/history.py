@@ -46,6 +46,6 @@ def history(
         if to_s <= from_s:
             raise UserError("--until", "this is not after --since", "Swap the two.")
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as for `| head`
-        visits = kept.visits(device, from_s, to_s)
+        visits = kept.each_visit(device, from_s, to_s)
         rows = export.total_rows(visits) if totals else export.visit_rows(visits)
         export.write_rows(sys.stdout, export.TOTAL_COLUMNS if totals else export.VISIT_COLUMNS, rows, as_json=as_json)

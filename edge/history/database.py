@@ -117,9 +117,17 @@ def follow_site(database: sqlite3.Connection, folder: Path, likely: Site | None 
     return numbers, bool(removed)
 
 
-def wipe(database: sqlite3.Connection, *, shrink: bool) -> None:
+def wipe(database: sqlite3.Connection) -> None:
     """Leave nothing of deleted rows in the file or its log. On a full disk they are only overwritten with zeros."""
     with suppress(sqlite3.OperationalError):
-        if shrink:
-            database.execute("VACUUM")
+        database.execute("VACUUM")
     database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def empty_log(database: sqlite3.Connection) -> None:
+    """The log holds old versions of pages. While somebody reads, as for a backup, it is left for the next time."""
+    database.execute("PRAGMA busy_timeout = 0")
+    try:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        database.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_S:.0f}")

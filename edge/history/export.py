@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
+from itertools import chain, islice
 from typing import TextIO
 
 from edge.errors import UserError
@@ -33,13 +34,14 @@ def total_rows(visits: Iterable[Visit]) -> Iterator[Row]:
         yield *key, counts[key], round(dwell_s[key], 1)
 
 
-def write_rows(out: TextIO, columns: Sequence[str], rows: Iterable[Row], *, as_json: bool) -> None:
+def write_rows(out: TextIO, columns: Sequence[str], rows: Iterator[Row], *, as_json: bool) -> None:
     if as_json:
         out.writelines(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
         return
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    table = chain([columns], list(islice(rows, 1)), rows)  # so that an error comes before the header
+    csv.writer(out, lineterminator="\n").writerows(
+        [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in table
+    )
 
 
 def parse_time(option: str, text: str, *, day_s_end: bool = False) -> float:

@@ -120,9 +120,11 @@ class Journal:
         self._unwritten_events, self._deleted_up_to = [], done
         self._written_for = batch.site, batch.publishing, kept
         self._refreshed_s = now_s if refresh else self._refreshed_s
-        if expire or removed:
+        if removed:
+            tables.wipe(database)
+        elif expire:
             self._expired_s = now_s
-            tables.wipe(database, shrink=removed)
+            tables.empty_log(database)
 
     def _write_ongoing(
         self, database: sqlite3.Connection, numbers: dict[str, int], visits: Mapping[str, Visit | None]

@@ -30,6 +30,7 @@ class Recorder:
         self.outbox = Outbox()
         self._journal = Journal(state_folder, self.outbox) if state_folder else None
         self._visits = Visits(site, settings.offline_after_s, self._journal.resume(site) if self._journal else {})
+        self.outbox.keep_only(site.devices)
         self._site, self._publishing = site, publishing
         self._deaf_s, self._unix_offset_s = time.monotonic(), time.time() - time.monotonic()
         self._batches: queue.SimpleQueue[Batch] = queue.SimpleQueue()
@@ -56,8 +57,7 @@ class Recorder:
             self._visits.shift(step_s)
         self._visits.note(events)
         self._deaf_s = self._deaf_s if hearing else now_s
-        # The locator's report is its last event, and comes once a second.
-        if ticked := bool(events) and isinstance(events[-1], Health):
+        if ticked := any(isinstance(event, Health) for event in events):  # once a second
             self._visits.note_listening(now_s - self._deaf_s)
         if ticked or self._visits.changes.begun:
             self._hand_over()

@@ -68,6 +68,10 @@ class History:
 
     def visits(self, device: str | None = None, from_s: float = 0, to_s: float = math.inf) -> list[Visit]:
         """In order of their start, and cut to the span. One that goes on ends when its device was last heard."""
+        return list(self.each_visit(device, from_s, to_s))
+
+    def each_visit(self, device: str | None, from_s: float, to_s: float) -> Iterator[Visit]:
+        """`visits`, for more than fit into memory."""
         with self._reading(device) as (database, names, oldest_s):
             rows = database.execute(
                 "SELECT device, zone, floor, max(start_s, :from) AS start, min(end_s, :to)"
@@ -76,7 +80,7 @@ class History:
                 " ORDER BY start, device, end_s",
                 {"from": max(from_s, oldest_s), "to": to_s},
             )
-            return [Visit(names[number], *rest) for number, *rest in rows]
+            yield from (Visit(names[number], *rest) for number, *rest in rows)
 
     def time_spent(self, device: str | None = None, from_s: float = 0, to_s: float = math.inf) -> list[TimeSpent]:
         """Summed over the devices, and over the quarters of an hour that the span touches."""
@@ -96,7 +100,7 @@ class History:
         with tables.opened(self.file) as database:
             with tables.writing(database):
                 yield database
-            tables.wipe(database, shrink=True)
+            tables.wipe(database)
 
     @contextmanager
     def _reading(self, device: str | None) -> Iterator[tuple[sqlite3.Connection, dict[int, str], float]]:
@@ -114,7 +118,7 @@ class History:
             with tables.writing(database):  # site.toml may have been edited while the locator was stopped
                 numbers, removed = tables.follow_site(database, self._folder, site)
             if removed:
-                tables.wipe(database, shrink=True)
+                tables.wipe(database)
             yield database, {numbers[name]: name for name in wanted if name in numbers}, oldest_s
 
 

@@ -64,4 +64,4 @@ def copy_history(source: History, target: History) -> None:
     """Replace the whole of the target in one step, also under a running locator."""
     with tables.opened(source.file) as read, tables.opened(target.file) as written:
         read.backup(written)
-        tables.wipe(written, shrink=False)
+        tables.empty_log(written)

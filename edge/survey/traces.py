@@ -24,7 +24,7 @@ def traces_in_words(state: State, name: str, mac: int) -> str:
             f"Its name and address are still in {_listed(state, bundles)}, and in the trained model that each came "
             "from. `trainer export --no-devices` makes a bundle without them."
         )
-    sentences.append("Recordings, copies on a workstation and subscribers' own history, as Home Assistant's, stay too.")
+    sentences.append("Recordings, copies on a workstation, backups and Home Assistant's own history stay too.")
     return " ".join(sentences)
 
 

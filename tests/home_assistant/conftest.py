@@ -19,4 +19,6 @@ def hass(broker, tmp_path):
     with HomeAssistant(os.environ["HASS_PROGRAM"], tmp_path / "hass") as running:
         running.add_broker(broker.port)
         yield running
-        assert not re.findall(r"(?:WARNING|ERROR).*(?:envcoloc|template).*", running.log)
+        complaints = re.findall(r"(?:WARNING|ERROR).*(?:envcoloc|template).*", running.log)
+        # Older versions clear a removed device's topic once more, and then wonder at their own message.
+        assert not [line for line in complaints if "No device components to cleanup" not in line]
