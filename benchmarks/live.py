@@ -24,23 +24,21 @@ from edge.box import load_box
 from edge.capture.server import Server
 from edge.capture.status import CaptureStatus, LinkStatus
 from edge.nexmon import Packets, read_packets
-from edge.nexmon.assembly import starts_frame
+from edge.nexmon.headers import MAX_CORES
 from edge.radio import format_mac
 from edge.site import edit_site, load_recording, load_site
 from edge.view.status import ask_status
 from tests.broker import Broker, free_port
 from tests.commands import command_line
 
-FRAME_RATE_HZ = 20
-BEACON_RATE_HZ = 10
 FIRST_MAC = 0x02_10_00_00_00_00
-CORES = 4
 SEND_EVERY_S, MESSAGE_ROWS = 0.004, 236  # as `edge capture` does
 WARM_UP_S = 5.0
+SAME_FRAME_S = 0.001
 
 
 def under_load(state: Path, recording: Path, devices: int = 100, seconds: float = 20.0) -> dict[str, float]:
-    """Each device walks the recording from another start, at 20 frames a second on every receiver."""
+    """Each device walks the recording from another start, forth and back, with all the frames that it holds."""
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch)) as broker:
         own = Path(shutil.copytree(state, Path(scratch, "state")))
         tags = {f"tag{number}": {"mac": format_mac(FIRST_MAC + number)} for number in range(devices)}
@@ -134,42 +132,51 @@ def _send(original: Path, state: Path, recording: Path, devices: int) -> None:
     os.sched_setaffinity(0, cores[:-1] or cores)
     site, server = load_site(original), Server(load_box(state).capture)
     heard = {name: Packets.join(list(read_packets(p))) for name, p in load_recording(recording, site).captures.items()}
-    walks = _whole_frames(heard, next(iter(site.devices.values())).mac)
-    beacons = [_whole_frames(heard, anchor.mac) for anchor in site.anchors.values()]
+    walk = _Sent(heard, next(iter(site.devices.values())).mac)
+    anchors = [_Sent(heard, anchor.mac) for anchor in site.anchors.values()]
     status = CaptureStatus(links=dict.fromkeys(heard, LinkStatus(state="streaming")))
-    started_s, sent, beacons_sent = time.monotonic(), 0, 0
+    started_s, before_s = time.monotonic(), 0.0
     while True:
         time.sleep(SEND_EVERY_S)
         elapsed_s = time.monotonic() - started_s
-        step, device = np.divmod(np.arange(sent, sent := int(elapsed_s * FRAME_RATE_HZ * devices)), devices)
-        beacon = np.arange(beacons_sent, beacons_sent := int(elapsed_s * BEACON_RATE_HZ))
-        for name, walk in walks.items():
-            payloads = walk[(step + 7 * device) % len(walk)]
-            payloads[..., 4:10] = (FIRST_MAC + device).astype(">u8").view(np.uint8).reshape(-1, 1, 8)[..., 2:]
-            payloads = np.concatenate([payloads, *(each[name][beacon % len(each[name])] for each in beacons)])
-            if rows := len(payloads) * CORES:
-                lengths = np.full(rows, payloads.shape[2])
-                packets = Packets.find(payloads.tobytes(), lengths.cumsum() - lengths, lengths, np.zeros(rows))
-                for first in range(0, rows, MESSAGE_ROWS):
-                    server.send_packets(name, packets[first : first + MESSAGE_ROWS])
-        if len(beacon) and beacon[0] % 5 == 0:
+        step, device = np.divmod(walk.due(before_s * devices, elapsed_s * devices), devices)
+        step += device * 2 * walk.frames // devices
+        macs = (FIRST_MAC + device).astype(">u8").view(np.uint8).reshape(-1, 8)[:, 2:]
+        beacons = [(each, due) for each in anchors if len(due := each.due(before_s, elapsed_s))]
+        for name in heard:
+            payloads, whose = walk.payloads(name, step)
+            payloads[:, 4:10] = macs[whose]
+            payloads = np.concatenate([payloads, *(each.payloads(name, due)[0] for each, due in beacons)])
+            lengths = np.full(len(payloads), payloads.shape[1])
+            packets = Packets.find(payloads.tobytes(), lengths.cumsum() - lengths, lengths, np.zeros(len(lengths)))
+            for first in range(0, len(packets), MESSAGE_ROWS):
+                server.send_packets(name, packets[first : first + MESSAGE_ROWS])
+        if int(2 * elapsed_s) > int(2 * before_s):
             server.send_status(status)
+        before_s = elapsed_s
 
 
-def _whole_frames(heard: dict[str, Packets], mac: int) -> dict[str, np.ndarray]:
-    """By receiver, the payloads (frames, cores, bytes) of the frames of which every receiver has every core."""
-    by_sequence = {}
-    for name, packets in heard.items():
-        own = packets.sent_by([mac])
-        frames = np.split(np.arange(len(own)), np.flatnonzero(starts_frame(own))[1:])
-        by_sequence[name] = {int(own.sequence[rows[0]]): own.start[rows] for rows in frames if len(rows) == CORES}
-    common = [number for number in next(iter(by_sequence.values())) if all(number in e for e in by_sequence.values())]
-    return {
-        name: np.frombuffer(packets.buffer, np.uint8)[
-            np.array([by_sequence[name][number] for number in common])[..., None] + np.arange(packets.length[0])
-        ]
-        for name, packets in heard.items()
-    }
+class _Sent:
+    """One transmitter's frames in a recording, with the datagrams that each receiver made of them."""
+
+    def __init__(self, heard: dict[str, Packets], mac: int) -> None:
+        own = {name: packets.sent_by([mac]) for name, packets in heard.items()}
+        times_s = np.unique(np.concatenate([packets.time_s for packets in own.values()]))
+        starts_s = times_s[np.diff(times_s, prepend=-np.inf) > SAME_FRAME_S]
+        self.frames, self._rate_hz = len(starts_s), (len(starts_s) - 1) / np.ptp(starts_s)
+        length, self._payloads, self._rows = max(each.length.max(initial=0) for each in own.values()), {}, {}
+        for name, packets in own.items():
+            windows = np.lib.stride_tricks.sliding_window_view(np.frombuffer(heard[name].buffer, np.uint8), length)
+            self._payloads[name], self._rows[name] = windows[packets.start], np.full((self.frames, MAX_CORES), -1)
+            self._rows[name][starts_s.searchsorted(packets.time_s, "right") - 1, packets.core] = range(len(packets))
+
+    def due(self, from_s: float, to_s: float) -> np.ndarray:
+        return np.arange(int(from_s * self._rate_hz), int(to_s * self._rate_hz))
+
+    def payloads(self, receiver: str, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(datagrams, bytes) of the frames so many steps along, forth and back, and to which step each belongs."""
+        rows = self._rows[receiver][abs(steps % (2 * self.frames - 2) - self.frames + 1)]
+        return self._payloads[receiver][rows[rows >= 0]], (rows >= 0).nonzero()[0]
 
 
 def _dropped(state: Path) -> int:

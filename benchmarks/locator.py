@@ -31,9 +31,10 @@ def feature_us(model: Model, simulation: Simulation) -> float:
 
 
 @threadpool_limits.wrap(1)
-def position_ms(state: State, simulation: Simulation) -> float:
-    """The median time from the messages with 4 new frames of each receiver to the JSON of a position."""
+def position_costs(state: State, simulation: Simulation) -> dict[str, float]:
+    """The processor time from the messages with 4 new frames of each receiver to the JSON of a position."""
     model = state.model()
+    model.evidence(model.trial_features())  # as the daemon does before a model takes over
     site = state.site(model)
     locator, assembler, spent_s = Locator(model, site), FrameAssembler(site.channel), []
     packets = simulation.transmit([Transmitter(walking(simulation.scene.route_m))], _WALK_S)
@@ -52,10 +53,10 @@ def position_ms(state: State, simulation: Simulation) -> float:
             )
         )
     for end_s, messages in ticks:
-        started_s, backlog = time.perf_counter(), Backlog(400)
+        started_s, backlog = time.process_time(), Backlog(400)
         for message in messages:
             backlog.add(Envelope.parse(message), end_s)
-        events = locator.step(end_s, assembler.push_each(backlog.packets()))
+        events = locator.step(end_s, assembler.push_each(locator.sift(backlog.packets(), end_s)))
         lines = [position_json(event) for event in events if isinstance(event, Position)]
-        spent_s += [time.perf_counter() - started_s] * len(lines)
-    return 1e3 * float(np.median(spent_s))
+        spent_s += [time.process_time() - started_s] * len(lines)
+    return {"position_ms_median": 1e3 * float(np.median(spent_s)), "position_ms_mean": 1e3 * float(np.mean(spent_s))}

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.locator import position_ms
+from benchmarks.locator import position_costs
 from benchmarks.sites import Size, make_site
 from benchmarks.tables import markdown
 from edge.model.state import State
@@ -110,7 +110,8 @@ def measure(name: str, work: Path) -> Measured:
         print(f"{name}: {command}: {costs[command]}", file=sys.stderr)
     shutil.rmtree(scratch)
     errors_m = [json.loads(line)["error_m"] for line in costs["edge locate"].lines]
-    return Measured(costs, position_ms(State(folder / "state"), size.simulation()), float(np.mean(errors_m)))
+    position_ms = position_costs(State(folder / "state"), size.simulation())["position_ms_median"]
+    return Measured(costs, position_ms, float(np.mean(errors_m)))
 
 
 def table(sizes: dict[str, Measured]) -> str:

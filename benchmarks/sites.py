@@ -1,7 +1,7 @@
 """Simulated sites of a given size, for the benchmarks of speed."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +18,9 @@ from trainer.simulate import (
     walking,
     write_survey,
 )
-from trainer.simulate.floors import CEILING_M
+from trainer.simulate.floors import CEILING_M, OUTER_WALL_M
 from trainer.simulate.scanner import ply_header, write_markers
-from trainer.simulate.scene import Faces
+from trainer.simulate.scene import Box, Faces, Storey, Xyz
 
 _SEED = 7  # no default was chosen on it
 _SURVEYS = ("rounds/round1", "support", "check")
@@ -37,6 +37,7 @@ class Size:
     frames: int = 1000
     devices: int = 5
     scan_points: int = 5_000_000
+    floors: int = 1
 
     @property
     def macs(self) -> range:
@@ -49,7 +50,37 @@ class Size:
 
     def simulation(self) -> Simulation:
         """The same room and radios each time."""
-        return Simulation(room(_SEED, size_m=self.floor_m, receivers=self.receivers), seed=_SEED)
+        rooms = [
+            room(_SEED + n, size_m=self.floor_m, receivers=self.receivers // self.floors) for n in range(self.floors)
+        ]
+        return Simulation(_stacked(rooms) if self.floors > 1 else rooms[0], seed=_SEED)
+
+
+def _stacked(rooms: list[Scene]) -> Scene:
+    """One on top of another, with a concrete ceiling between, and stairs at the start of the route."""
+    elevations_m = [round(number * (CEILING_M + OUTER_WALL_M), 2) for number in range(len(rooms))]
+
+    def lifted(xyz_m: Xyz, by_m: float) -> Xyz:
+        return (*xyz_m[:2], round(xyz_m[2] + by_m, 2))
+
+    def stack(by_floor: list[tuple[Box, ...]]) -> tuple[Box, ...]:
+        pairs = ((box, up_m) for boxes, up_m in zip(by_floor, elevations_m, strict=True) for box in boxes)
+        return tuple(Box(lifted(box.low_m, up_m), lifted(box.high_m, up_m), box.material) for box, up_m in pairs)
+
+    mounts = [
+        replace(mount, position_m=lifted(mount.position_m, up_m))
+        for each, up_m in zip(rooms, elevations_m, strict=True)
+        for mount in each.mounts.values()
+    ]
+    return replace(
+        rooms[0],
+        structure=rooms[0].structure[:1] + stack([each.structure[1:] for each in rooms]),
+        layouts=(stack([each.layouts[-1] for each in rooms]),) * len(rooms[0].layouts),
+        mounts={f"ap{number}": mount for number, mount in enumerate(mounts, 1)},
+        zones={f"room{number}": each.outline_m for number, each in enumerate(rooms)},
+        floors={f"floor{number}": Storey(up_m, (f"room{number}",)) for number, up_m in enumerate(elevations_m)},
+        stairs_m=rooms[0].route_m[:1] * 2,
+    )
 
 
 def make_site(size: Size, site: Path, surveys: Path) -> None:
@@ -62,7 +93,8 @@ def make_site(size: Size, site: Path, surveys: Path) -> None:
         (site / name).mkdir(parents=True)
         for part in ("captures", "points.csv"):
             (site / name / part).symlink_to((captured / name / part).resolve())
-    write_dense_scan(site / _SURVEYS[0], simulation.scene, size.scan_points)
+    if size.scan_points:
+        write_dense_scan(site / _SURVEYS[0], simulation.scene, size.scan_points)
     route, macs = simulation.scene.route_m, size.macs
     # Each starts at another corner of the route.
     walkers = [Transmitter(walking((route * 50)[index % len(route) :]), mac) for index, mac in enumerate(macs)]
@@ -88,7 +120,7 @@ def _captures(size: Size, surveys: Path) -> Path:
     if not (folder / _SURVEYS[-1] / "points.csv").exists():
         shutil.rmtree(folder, ignore_errors=True)
         simulation, rng = size.simulation(), np.random.default_rng(_SEED)
-        grid_m = grid_points(simulation.scene, 0.85 * np.sqrt(np.prod(size.floor_m) / size.points))
+        grid_m = grid_points(simulation.scene, 0.85 * np.sqrt(size.floors * np.prod(size.floor_m) / size.points))
         places_m = rng.permutation(grid_m)[: size.points], *(random_points(simulation.scene, n, rng) for n in (10, 20))
         for name, xy_m in zip(_SURVEYS, places_m, strict=True):
             write_survey(folder / name, simulation, xy_m, size.frames, rng)

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.arrays import Bools, Floats, unfolded
+from edge.arrays import Bools, Floats, Ints, unfolded
 from edge.fingerprint.samples import Samples
 from edge.model.model import Model
+from edge.model.near import Near
 
 MOST_PATCHES, LEAST_PATCHES = 24, 4
 _MOST_DEFICIT_NATS = 4.0  # one wild sample must not outweigh many
@@ -23,13 +24,20 @@ _NEAR_THE_WORST = 0.75  # one bad receiver also lowers the agreement of those th
 _WITNESSES = 3
 
 
-def agreement(model: Model, features: Floats, receivers: Sequence[int]) -> Floats:
-    """(n, receivers) for aligned features (n, views, all receivers, size). NaN where too few heard them."""
+def agreement(model: Model, features: Floats, receivers: Sequence[int], cells: Ints | None = None) -> Floats:
+    """(n, receivers) for aligned features (n, views, all receivers, size). NaN where too few heard them.
+
+    Args:
+        cells: the only ones that many receivers together may point at. One alone is asked about all.
+    """
     own = np.arange(len(model.receivers)) == np.array(receivers, int)[:, None]
     asked = np.vstack([np.ones(len(model.receivers), np.bool_), own, ~own])[:, None, :, None]
-    found = np.full((len(features), len(receivers)), np.nan)
+    found, near = np.full((len(features), len(receivers)), np.nan), None
+    if cells is not None:
+        many, everywhere = Near(cells, np.arange(len(model.receivers))), np.arange(len(model.floor.cells_m))
+        near = [many, *(Near(everywhere, np.array([each])) for each in receivers), *[many] * len(own)]
     for row, sample in enumerate(features if model.tells_drift else ()):
-        evidence = model.evidence(np.where(asked, sample, np.float32(np.nan)))
+        evidence = model.evidence(np.where(asked, sample, np.float32(np.nan)), near=near)
         together, alone, others = np.split(model.floor.log_marginal(evidence.log_likelihood), [1, 1 + len(own)])
         heard = evidence.heard[0]
         if heard.sum() >= max(min(_WITNESSES, model.usable.any(axis=0).sum()), 2):
@@ -82,13 +90,13 @@ class DriftMonitor:
         """Hold a receiver to half the limit for its next samples, as if it had drifted already."""
         self._strict_samples[receiver] = 2 * MOST_PATCHES
 
-    def observe(self, features: Floats, xy_m: Floats, receivers: Sequence[int]) -> None:
+    def observe(self, features: Floats, xy_m: Floats, receivers: Sequence[int], cells: Ints | None = None) -> None:
         """Judge these receivers by one aligned sample (views, all receivers, size), located at the unfolded `xy_m`."""
         model, patch = self._model, tuple(np.floor(xy_m).tolist())
         shadows_m = model.shadows_m[np.linalg.norm(model.shadows_m[:, 1:3] - xy_m, axis=1) < model.shadows_m[:, 3]]
         receivers = [receiver for receiver in receivers if receiver not in shadows_m[:, 0]]
         views = (np.isfinite(features).any(axis=2) & model.usable).argmax(axis=0)
-        for receiver, nats in zip(receivers, agreement(model, features[None], receivers)[0], strict=True):
+        for receiver, nats in zip(receivers, agreement(model, features[None], receivers, cells)[0], strict=True):
             view, patches = views[receiver], self._deficits[receiver]
             if np.isfinite(nats) and (limit := model.spec.views[view].drift_limit):
                 limit *= _RECOVERED if self._strict_samples[receiver] > 0 else 1

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.arrays import Bools, Floats, unfolded
+from edge.arrays import Bools, Floats, Ints, unfolded
 from edge.calibration.anchor_watch import AnchorWatch
 from edge.calibration.drift import DriftMonitor
 from edge.calibration.phases import LEAST_PLACES, fit_phases, log_evidence, without_directions
@@ -20,6 +20,7 @@ _DRIFT_EVERY_S = 0.8  # about a patch of the floor further on
 _SUSPICIOUS_MISFIT, _MOST_MISFIT, _MISFIT_RATE = 2.0, 8.0, 0.1
 _MISLEADING_NATS, _LEAST_CONTRADICTION_NATS = -0.5, -1.5  # of each sample, and of all together
 _CHECKED_VALUES = 50_000  # suspects x receivers x cells in one check, which holds up the positions
+_LIKELY_CELLS = 24
 _REPORTED_S = 3.0
 _DRIFTED_WEIGHT = 0.3
 
@@ -39,6 +40,7 @@ class CalibrationKeeper:
         self.weights: Floats = np.ones(count, np.float32)
         self._phases_rad, self._lost = phases_of(self.calibrations), list[int]()
         self._samples: deque[Floats] = deque(maxlen=_SAMPLES)  # as they were heard
+        self._cells: deque[Ints | None] = deque(maxlen=_SAMPLES)
         self._places = np.zeros(count, int)  # how many samples each has heard since its phases were last in doubt
         self._misfit = np.ones(count)  # of the directions, lately: cheap, and good enough to choose whom to check
         self._turns, self._at_a_time = 0, max(1, _CHECKED_VALUES // (count * len(model.floor.cells_m)))
@@ -89,27 +91,59 @@ class CalibrationKeeper:
             if may_be_turned(before, beacons):
                 self.drift.suspect(receiver)
 
-    def observe(self, now_s: float, features: Floats, moved: Bools, evidence: Evidence, estimates: Estimates) -> None:
-        """The latest features (n, views, receivers, size) as they were heard, and where they were located."""
+    def observe(
+        self,
+        now_s: float,
+        features: Floats,
+        moved: Bools,
+        evidence: Evidence,
+        estimates: Estimates,
+        searched: Bools | None = None,
+    ) -> None:
+        """The latest features (n, views, receivers, size) as they were heard, and where they were located.
+
+        Args:
+            searched: on a large site, those that all receivers were asked about. Only they compare with training.
+        """
+        if searched is not None:
+            for row in np.flatnonzero(searched & moved)[:1].tolist():
+                self._check_drift(now_s, features[row], evidence, estimates, row)
         if now_s - self._sampled_s < _SAMPLE_EVERY_S:
             return
         self._sampled_s, self._turns = now_s, self._turns + 1
         row = int(np.argsort(~moved, kind="stable")[self._turns % max(moved.sum(), 1)])
-        unsure = self._model.has_phases & ~self._in(PhaseState.ALIGNED) & evidence.heard[row]
         # A device that stands still says nothing new, except about a receiver that has just come back.
-        if not (moved[row] or (unsure & (self._places == 0)).any()):
+        if not (moved[row] or (self._unsure(evidence.heard[row]) & (self._places == 0)).any()):
             return
         self._samples.append(features[row].copy())
+        self._cells.append(self._likely_cells(evidence.log_likelihood[row]))
         self._places += evidence.heard[row]
         self._misfit += _MISFIT_RATE * np.nan_to_num(np.minimum(evidence.misfit[row], _MOST_MISFIT) - self._misfit)
         if now_s >= self._check_s:
             self._check_phases(now_s, evidence.misfit[row])
-        may_have_restarted = unsure & (self._places < 2 * _SAMPLES)
-        if moved[row] and now_s >= self._drift_s and not (estimates.outside[row] or may_have_restarted.any()):
+        if moved[row] and searched is None:
+            self._check_drift(now_s, features[row], evidence, estimates, row)
+
+    def _unsure(self, heard: Bools) -> Bools:
+        return self._model.has_phases & ~self._in(PhaseState.ALIGNED) & heard
+
+    def _likely_cells(self, log_likelihood: Floats) -> Ints | None:
+        """On a large site, the only cells that a sample is tried at, since all would hold up the positions."""
+        if not self._model.is_large:
+            return None
+        logits = log_likelihood + self._model.floor.log_prior
+        return np.sort(np.argpartition(-logits, _LIKELY_CELLS)[:_LIKELY_CELLS])
+
+    def _check_drift(self, now_s: float, features: Floats, evidence: Evidence, estimates: Estimates, row: int) -> None:
+        may_have_restarted = self._unsure(evidence.heard[row]) & (self._places < 2 * _SAMPLES)
+        if now_s >= self._drift_s and not (estimates.outside[row] or may_have_restarted.any()):
             self._drift_s = now_s + _DRIFT_EVERY_S
-            aligned = self._model.extractor.rotated(features[row], self._phases_rad)
-            place_m = unfolded(estimates.xy_m, estimates.floor)[row]
-            self.drift.observe(aligned, place_m, self._whose_turn(evidence.heard[row]))
+            aligned = self._model.extractor.rotated(features, self._phases_rad)
+            place_m, cells = (
+                unfolded(estimates.xy_m, estimates.floor)[row],
+                self._likely_cells(evidence.log_likelihood[row]),
+            )
+            self.drift.observe(aligned, place_m, self._whose_turn(evidence.heard[row]), cells)
 
     def _check_phases(self, now_s: float, latest_misfit: Floats) -> None:
         """Find new phases for the receivers that may need them, and doubt those that contradict the others."""
@@ -123,6 +157,8 @@ class CalibrationKeeper:
             self.calibrations[receiver] = advance(self.calibrations[receiver], Check(agrees=True, enough=True))
         if not (suspects := self._whose_turn(suspect)):
             return
+        if likely := [cells for cells in self._cells if cells is not None]:
+            model = model.at(np.unique(likely))
         before, samples = self.calibrations, np.array(self._samples)
         self.calibrations = fit_phases(model, samples, before, suspects)
         refitted = [receiver for receiver in suspects if self.calibrations[receiver] is not before[receiver]]

@@ -64,12 +64,20 @@ class HealthMonitor:
 
     def hear(self, heard: ByReceiver[Frames], now_s: float) -> list[str]:
         """Count the frames. Returns the receivers that are back from an outage."""
-        macs, back = heard.table.mac.tolist(), []
         for name, span in heard.spans.items():
             if receiver := self._receivers.get(name):
+                receiver.cores = heard.table.cores[span]
+        macs = heard.table.mac.tolist()
+        return self.count({name: macs[span] for name, span in heard.spans.items()}, now_s)
+
+    def count(self, macs: Mapping[str, list[int]], now_s: float) -> list[str]:
+        """As `hear`, for frames that were not decoded: by receiver, each one's sender."""
+        back = []
+        for name, own in macs.items():
+            if receiver := self._receivers.get(name):
                 back += [name] if receiver.missed >= _OUTAGE else []
-                receiver.macs += macs[span]
-                receiver.heard_s, receiver.missed, receiver.cores = now_s, 0, heard.table.cores[span]
+                receiver.macs += own
+                receiver.heard_s, receiver.missed = now_s, 0
         return back
 
     def report(self, now_s: float, keeper: CalibrationKeeper | None = None) -> Health:

@@ -31,6 +31,7 @@ from edge.web.server import WebServer
 log = logging.getLogger(__name__)
 
 _HOUSEKEEPING_S = 0.1
+_MOST_SEARCHES = 1
 # A problem that comes and goes is logged this often at most.
 _LOG_AGAIN_S = 60.0
 
@@ -60,7 +61,9 @@ class Daemon:
             self._reloader = stack.enter_context(closing(Reloader(state, replaying=options.replay is not None)))
             setup = self._reloader.setup
             self.live = Live(state, setup, replaying=options.replay is not None)
-            self._locator = Locator(setup.model, setup.site, setup.box.locator)
+            self._locator = Locator(
+                setup.model, setup.site, setup.box.locator, most_searches=None if options.replay else _MOST_SEARCHES
+            )
             self._source: Source
             if options.replay is not None:
                 recording = import_recording(options.replay, setup.site)

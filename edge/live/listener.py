@@ -45,7 +45,7 @@ class Listener:
         while True:
             self._reader.wait(_IDLE_TICK_S)
             started_s = time.monotonic()
-            frames = self._frames(self._reader.poll(0))
+            frames = self._frames(self._reader.poll(0), locator)
             events = locator.step(now_s := time.monotonic(), frames, time.time() - now_s)
             self._movers.note(events, now_s)
             self._hurry_movers(now_s)
@@ -60,13 +60,13 @@ class Listener:
         devices = self._site.devices
         self._reader.hurried = [devices[name].mac for name in self._movers.moving(now_s) if name in devices]
 
-    def _frames(self, batch: ByReceiver[Packets]) -> Mapping[str, Frames]:
+    def _frames(self, batch: ByReceiver[Packets], locator: Locator) -> Mapping[str, Frames]:
         if not batch.keys() <= self._site.receivers.keys():
             batch = ByReceiver.of({name: batch[name] for name in batch if name in self._site.receivers}, Packets)
         if not batch:
             return {}
         self._live.offer(batch)
-        heard = self._assembler.push_each(batch)
+        heard = self._assembler.push_each(locator.sift(batch, time.monotonic()))
         return self._thinner.thin(heard, self.pace, self._full_rate_hz) if self.pace < 1 else heard
 
     def reconfigure(self, setup: Setup) -> None:

@@ -14,6 +14,7 @@ _JUDGE_EVERY_S, _LEAST_TICKS = 0.25, 5
 # Larger batches are cheaper, so a full loop alone is no overload. Ticks that grow this long are.
 _SLOW_TICK_S, _QUICK_TICK_S = 0.02, 0.015
 _SLOWER, _FASTER = 0.85, 1.05
+_IDLE_LOAD, _FASTER_IF_IDLE = 0.6, 1.15
 _LEAST_PACE = 1 / 6
 # So slow for so long is more than catching up after a stall.
 _OVERLOADED_PACE, _OVERLOADED_S = 0.7, 10.0
@@ -47,7 +48,7 @@ class Governor:
         if usual_s > _SLOW_TICK_S:
             self.pace = max(self.pace * _SLOWER * min(1.0, 2 * _SLOW_TICK_S / usual_s) ** 0.5, _LEAST_PACE)
         elif usual_s < _QUICK_TICK_S:
-            self.pace = min(self.pace * _FASTER, 1.0)
+            self.pace = min(self.pace * (_FASTER_IF_IDLE if self.load < _IDLE_LOAD else _FASTER), 1.0)
         self._work_s, self._since_s = [], now_s
 
 

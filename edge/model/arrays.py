@@ -1,7 +1,7 @@
 """A model's arrays. Only this module and the networks know the names that they are stored under."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -55,6 +55,17 @@ class ModelArrays:
     def floor_numbers(self) -> Ints:
         """`cell_floor`, as whole numbers: a file holds only floats."""
         return np.zeros(len(self.cells_m), np.intp) if self.cell_floor is None else self.cell_floor.astype(np.intp)
+
+    def at(self, cells: Ints) -> "ModelArrays":
+        """Of these cells only."""
+        by_cell = {name: getattr(self, name) for name in ("log_prior", "basis", "cell_floor", "hearing")}
+        cut = {name: array.take(cells, -1) for name, array in by_cell.items() if array is not None}
+        maps = [view.radio_map for view in self.views]
+        views = [
+            replace(view, network=own.at(cells)._asdict()) if own else view
+            for view, own in zip(self.views, maps, strict=True)
+        ]
+        return replace(self, cells_m=self.cells_m[cells], views=tuple(views), **cut)
 
     def inputs(self, view: int) -> dict[str, Array]:
         """What the graphs of one view are fed. They know of no floors, so they get those side by side."""

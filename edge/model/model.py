@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.samples import heard_by
 from edge.model.bundle import STEP_POINTS, Bundle
 from edge.model.floor import Estimates, Floor
+from edge.model.near import Near, NearTables, telling
 from edge.model.runtime import RuntimeName, open_runtime
 from edge.model.silence import Silence
 from edge.site import Site
@@ -19,6 +21,8 @@ from edge.site import Site
 # One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
 _TRUST_BY_FRAMES = np.array([[0.0], [0.7], [0.8], [1.0]], np.float32)
 _MOST_WIDENING = 2.0
+_LARGE = 30_000  # cells x receivers. Below that, cutting the tables down saves nothing
+_UNSEARCHED_NATS = -1e6
 _BATCH_VALUES = 60_000  # points x receivers x cells at a time, which keeps the work arrays in the processor's cache
 
 
@@ -51,6 +55,16 @@ class Evidence:
     misfit: Floats
     radius_scale: Floats
 
+    def fit_nats(self, frames: Sequence[int]) -> Floats:
+        """(n,) the likeliest cell's log-likelihood for each receiver, whatever the frames. NaN if none spoke."""
+        weight = self.heard.sum(axis=1) * _TRUST_BY_FRAMES.take(frames, mode="clip")
+        fit: Floats = self.log_likelihood.max(axis=1) / np.where(weight > 0, weight, np.nan)
+        return fit
+
+    def put(self, rows: list[int], other: "Evidence") -> None:
+        for name, column in vars(self).items():
+            column[rows] = getattr(other, name)
+
 
 class Model:
     """`parameters` has one vector for each view. `name` tells subscribers which bundle and adaptation this is."""
@@ -74,8 +88,10 @@ class Model:
         )
         self.parameters = self.start(0)
         self._runtime = open_runtime(bundle, runtime)
-        hearing = bundle.arrays.hearing
-        self._silence = None if hearing is None else Silence(hearing, self.spec.inside_cells)
+        can_be_cut = self._runtime.takes_any_size and bundle.arrays.views[0].radio_map is not None
+        # Whether it is worth looking at only a part of it: see `at`, and `near` in `evidence`.
+        self.is_large = can_be_cut and len(self.floor.cells_m) * len(self.receivers) > _LARGE
+        self._silence = _silence(bundle)
         self._prepared: dict[int, dict[str, Array]] = {}
 
     def start(self, offset: int) -> list[Floats]:
@@ -98,6 +114,19 @@ class Model:
         model.floor = self._floor(site)
         return model
 
+    def at(self, cells: Ints) -> "Model":
+        """The same model on only some of its cells, in their order. It must be one that `is_large`."""
+        model = copy.copy(self)
+        model.spec = self.spec.model_copy(update={"inside_cells": int((cells < self.spec.inside_cells).sum())})
+        model.bundle = replace(self.bundle, spec=model.spec, arrays=self.bundle.arrays.at(cells))
+        model._arrays = [model.bundle.arrays.inputs(view) for view in range(len(self.spec.views))]
+        model.floor, model._prepared, model._silence = model._floor(self.spec.site), {}, _silence(model.bundle)
+        return model
+
+    @cached_property
+    def telling(self) -> Floats:
+        return telling(self.bundle)
+
     def floor_names(self, site: Site) -> tuple[str | None, ...]:
         """Its floors by number, as a site names them: one that has gained floors since has this model's first."""
         return self.spec.site.floor_names if self.spec.site.floors else site.floor_names[:1]
@@ -113,6 +142,7 @@ class Model:
         frames: Sequence[int] | Ints | None = None,
         weights: Floats | None = None,
         listening: Bools | None = None,
+        near: Sequence[Near | None] | None = None,
     ) -> Evidence:
         """Of aligned features (n, views, receivers, size). Each receiver speaks in its best view.
 
@@ -120,15 +150,29 @@ class Model:
             frames: (n,) how many each was pooled from.
             weights: (receivers,) below 1 for those that are doubted. They count for less, and widen the radius.
             listening: (n, receivers) or (receivers,), known to have been at work. Only their silence counts.
+            near: for each, the only cells and receivers to ask. The model must be one that `is_large`.
         """
         total = np.zeros((len(features), len(self.floor.cells_m)), np.float32)
         shape = len(features), len(self.receivers)
         weights = np.ones(shape[1], np.float32) if weights is None else weights
         silent, scale, misfit = np.ones(shape, np.bool_), np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        parts = {row: part for row, part in enumerate(near or ()) if part}
+        for row, part in parts.items():
+            total[row], silent[row] = _UNSEARCHED_NATS, False
+            total[row, part.cells], silent[row, part.receivers] = 0, True
+        asked = silent.copy()
         for view, spec in enumerate(self.spec.views):
             heard = np.isfinite(features[:, view]) & (self.usable[view] & silent)[..., None]
             speaks = heard.any(axis=2)
-            for rows in batches(speaks.any(axis=1), max(1, _BATCH_VALUES // total.shape[1] // shape[1])):
+            whole = speaks.any(axis=1)
+            for row, part in parts.items():
+                if whole[row]:
+                    whole[row], own = False, speaks[row].nonzero()[0]
+                    inputs = _inputs(features[row, view, own][None], heard[row, own][None], weights[own, None])
+                    outputs = self._runtime.run("locate", NearTables(self._tables(view), Near(part.cells, own), inputs))
+                    total[row, part.cells] += outputs["log_likelihood"][0]
+                    misfit[row, own] = outputs["misfit"][0, :, 0] / spec.typical_misfit
+            for rows in batches(whole, max(1, _BATCH_VALUES // total.shape[1] // shape[1])):
                 inputs = _inputs(features[rows, view], heard[rows], weights[:, None])
                 outputs = self._runtime.run("locate", self._tables(view) | inputs)
                 total[rows] += outputs["log_likelihood"]
@@ -137,12 +181,13 @@ class Model:
             silent ^= speaks
             if not np.count_nonzero(silent):
                 break
+        spoken = asked ^ silent
         if self._silence:
-            missed = ~heard_by(features) & self.usable.any(axis=0) & (False if listening is None else listening)
-            total += self._silence.log_likelihood(~silent, missed, [0] * len(total) if frames is None else frames)
+            missed = asked & ~heard_by(features) & self.usable.any(axis=0) & (False if listening is None else listening)
+            total += self._silence.log_likelihood(spoken, missed, [0] * len(total) if frames is None else frames)
         if frames is not None:
             total *= _TRUST_BY_FRAMES.take(frames, 0, mode="clip")
-        speakers = (spoken := ~silent).sum(axis=1)
+        speakers = spoken.sum(axis=1)
         radius_scale = ((scale / np.sqrt(weights)).sum(axis=1) + (speakers == 0)) / np.maximum(speakers, 1)
         misfit = np.where(misfit > 0, misfit / weights, np.nan)
         return Evidence(total, spoken, misfit, radius_scale * widening(mean_misfit(misfit)))
@@ -195,6 +240,10 @@ def mean_misfit(misfit: Floats) -> Floats:
 def widening(misfit: Floats) -> Floats:
     """Of the radius. A device that fits the map badly, as at another height, is further off than its heat map says."""
     return misfit.clip(1, _MOST_WIDENING)
+
+
+def _silence(bundle: Bundle) -> Silence | None:
+    return None if bundle.arrays.hearing is None else Silence(bundle.arrays.hearing, bundle.spec.inside_cells)
 
 
 def _inputs(features: Floats, heard: Bools, weights: Floats | float = 1.0) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """The two ways to run a bundle's network: its ONNX graphs, or the torch code that they were traced from."""
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal, Protocol
 
@@ -12,7 +13,10 @@ RuntimeName = Literal["onnx", "torch"]
 
 
 class Runtime(Protocol):
-    def run(self, graph: str, inputs: dict[str, Array]) -> dict[str, Array]:
+    takes_any_size: bool
+    """Whether the cells and receivers may be others than the bundle's. The graphs of format 1 are of one size."""
+
+    def run(self, graph: str, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The outputs of `prepare`, `locate` or `step`, by name. Inputs that the graph does not use are ignored."""
 
 
@@ -36,8 +40,10 @@ class OnnxRuntime:
         self._session = session
         for graph in ("prepare", "locate"):
             session(graph)
+        shapes = {each.name: each.shape for each in session("locate")[0].get_inputs()}
+        self.takes_any_size = not isinstance(shapes["features"][1], int)
 
-    def run(self, graph: str, inputs: dict[str, Array]) -> dict[str, Array]:
+    def run(self, graph: str, inputs: Mapping[str, Array]) -> dict[str, Array]:
         session, needed, outputs = self._session(graph)
         return dict(zip(outputs, session.run(outputs, {name: inputs[name] for name in needed}), strict=True))
 

@@ -1,5 +1,7 @@
 """`--runtime torch`: the networks themselves, behind the calls of the ONNX graphs."""
 
+from collections.abc import Mapping
+
 import torch
 
 from edge.arrays import Array
@@ -7,10 +9,12 @@ from edge.networks import NETWORKS, inner_step
 
 
 class TorchRuntime:
+    takes_any_size = True
+
     def __init__(self, network: str) -> None:
         self._network = NETWORKS[network]
 
-    def run(self, graph: str, inputs: dict[str, Array]) -> dict[str, Array]:
+    def run(self, graph: str, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The outputs of `prepare`, `locate` or `step`, by name."""
         tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
         with torch.no_grad():

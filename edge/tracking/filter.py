@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from edge.arrays import Bools, Floats
+from edge.arrays import Bools, Floats, Ints
 from edge.model.floor import Estimates, normalized
 from edge.model.model import Model
 from edge.tracking.storeys import HeldFloor
@@ -55,14 +55,29 @@ class Filter:
         settled = self._features[devices] = np.where(np.isnan(stay), features, stay + change)
         return settled, moved
 
-    def update(self, devices: list[int], times_s: list[float], moved: Bools, log_likelihood: Floats) -> Estimates:
-        """Where the devices are, given the evidence of their settled fingerprints."""
+    def predict(self, devices: list[int], times_s: list[float], moved: Bools, *, near: bool) -> list[Ints | None]:
+        """Let the time pass. With `near`, returns the cells that each device may have got to; None stands for all."""
+        reaches = []
         for device, time_s, elsewhere in zip(devices, times_s, moved.tolist(), strict=True):
+            reach, tracked = None, self.has_track(device)
             elapsed_s, self._time_s[device] = min(max(time_s - self._time_s[device], 1e-3), 1e6), time_s
             before, forgotten = self._before[device], 1 - math.exp(-elapsed_s / _FORGET_S)
+            if near and tracked:
+                walked, reach = self._walk.spread_near(self.heat[device], elapsed_s if elsewhere else 1e-3)
+            elif elsewhere:
+                walked = self._walk.spread(self.heat[device], elapsed_s)
             if elsewhere:
-                before[:], forgotten = self._walk.spread(self.heat[device], elapsed_s), max(forgotten**2, _JUMP)
+                before[:], forgotten = walked, max(forgotten**2, _JUMP)
             before += forgotten * (self._anywhere - before)
+            reaches.append(reach)
+        return reaches
+
+    def likeliest_cells(self, devices: list[int]) -> list[int]:
+        """Of the grid."""
+        return [int(self._walk.grid_cell[self.heat[device].argmax()]) for device in devices]
+
+    def update(self, devices: list[int], times_s: list[float], moved: Bools, log_likelihood: Floats) -> Estimates:
+        """After `predict`: where the devices are, given the evidence of their settled fingerprints."""
         heat = self.heat[devices] = normalized(log_likelihood + np.log(self._before.take(devices, 0)))
         shares = self._floor.shares(heat)[:, :-1].tolist()
         floors = map(HeldFloor.after, (self._held[device] for device in devices), times_s, moved.tolist(), shares)

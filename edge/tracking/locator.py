@@ -9,6 +9,7 @@ from edge.box import LocatorSettings
 from edge.health.monitor import HealthMonitor
 from edge.model.model import Alignment, Model
 from edge.model.quality import Quality
+from edge.nexmon import Packets
 from edge.radio import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.events import Availability, Event, Position, ZoneChange
@@ -24,13 +25,23 @@ _LAG_M = 0.12  # a walker is about this far ahead of the middle of the frames th
 class Locator:
     """Without a model it reports only the receivers' health.
 
+    Args:
+        most_searches: of all of a large site in one step. A daemon limits them, to keep its steps short.
+
     Attributes:
         rate_hz: the most positions a second for each device. A daemon under overload may lower it.
     """
 
-    def __init__(self, model: Model | None, site: Site, settings: LocatorSettings | None = None) -> None:
+    def __init__(
+        self,
+        model: Model | None,
+        site: Site,
+        settings: LocatorSettings | None = None,
+        *,
+        most_searches: int | None = None,
+    ) -> None:
         self._settings = settings or LocatorSettings()
-        self.rate_hz = self._settings.position_rate_hz
+        self.rate_hz, self._most_searches = self._settings.position_rate_hz, most_searches
         self._tracker: Tracker | None = None
         self.health, self._health_s = HealthMonitor(), -math.inf
         self._online: dict[str, Presence] = {}
@@ -43,7 +54,7 @@ class Locator:
         old_zones = self._zones
         self.site, self._zones, self._names = site, Zones(site.zones), tuple(site.devices)
         self.health.configure(site, model)
-        self._tracker = Tracker(model, site, self._tracker) if model else None
+        self._tracker = Tracker(model, site, self._tracker, self._most_searches) if model else None
         self._online = {name: device for name, device in self._online.items() if name in site.devices}
         self._floor_names = model.floor_names(site) if model else ()
         self._z_m = [_device_z_m(site, model, name) for name in self._floor_names] if model else []
@@ -74,6 +85,22 @@ class Locator:
         heat: Floats = self._tracker.filter.heat[self._names.index(device)].copy()
         return heat
 
+    def sift(self, batch: ByReceiver[Packets], now_s: float) -> ByReceiver[Packets]:
+        """Without the datagrams that `step` would not use, which then need no decoding. They are counted here."""
+        macs = batch.table.mac
+        if not self._tracker or (needless := self._tracker.needless(batch.spans, macs, now_s)) is None:
+            return batch
+        rows = (needless & (batch.table.chain == 0)).nonzero()[0]
+        senders, ends = (
+            macs.take(rows).tolist(),
+            rows.searchsorted([span.stop for span in batch.spans.values()]).tolist(),
+        )
+        spans = zip(batch, [0, *ends], ends, strict=False)
+        self._note_outages(
+            self.health.count({name: senders[first:end] for name, first, end in spans if first < end}, now_s)
+        )
+        return batch.where(~needless)
+
     def step(self, now_s: float, frames: Mapping[str, Frames], unix_offset_s: float = 0.0) -> list[Event]:
         """Take in the frames that came since the last step, by receiver. Call it without any too, to notice silence.
 
@@ -83,9 +110,7 @@ class Locator:
         """
         heard, tracker = ByReceiver.of(frames, Frames), self._tracker
         events, self._rezoned = self._rezoned, []
-        for name in self.health.hear(heard, now_s):
-            if tracker and name in tracker.model.receivers:
-                tracker.keeper.note_outage(tracker.model.receivers.index(name))
+        self._note_outages(self.health.hear(heard, now_s))
         if tracker:
             if heard:
                 tracker.hear(heard, now_s, 1 / self.rate_hz)
@@ -98,6 +123,11 @@ class Locator:
             shared = [shared_address(name) for name, device in self._online.items() if device.jumps.conflicting]
             events += [*self._gone(), replace(health, problems=(*health.problems, *shared))]
         return events
+
+    def _note_outages(self, back: list[str]) -> None:
+        for name in back:
+            if self._tracker and name in self._tracker.model.receivers:
+                self._tracker.keeper.note_outage(self._tracker.model.receivers.index(name))
 
     def _positions(self, tracker: Tracker, fixes: Fixes, unix_offset_s: float) -> list[Event]:
         estimates, events = fixes.estimates, list[Event]()

@@ -35,7 +35,8 @@ class _Link:
 
 @dataclass(slots=True)
 class _Device:
-    links: list[_Link]
+    links: list[_Link]  # those of the `receivers` that are listened to
+    receivers: list[int]
     due_s: float = -math.inf
     ready_s: float = math.inf  # when its unused frames get their position at the latest
     asked_s: float = math.inf  # when its first frame came that was due
@@ -82,7 +83,8 @@ class RecentFrames:
     def __init__(self, model: Model, devices: int) -> None:
         self._extractor, self._usable, self._takes_wide = model.extractor, model.usable, model.usable[0].tolist()
         rows = np.arange(devices * len(model.receivers)).reshape(devices, len(model.receivers)) * WINDOW_FRAMES
-        self._devices = [_Device([_Link(row) for row in own]) for own in rows.tolist()]
+        self._links = [[_Link(row) for row in own] for own in rows.tolist()]
+        self._devices = [_Device(own, list(range(len(own)))) for own in self._links]
         self._described = np.full(
             (rows.size * WINDOW_FRAMES + 1, len(model.usable), model.extractor.size), np.nan, np.float32
         )
@@ -92,12 +94,22 @@ class RecentFrames:
         self._waiting_count = 0
         self._wanted: dict[int, tuple[int, int]] = {}  # by row of the descriptions: a waiting frame, and its receiver
 
+    def listen(self, index: int, receivers: list[int]) -> bool:
+        """From now on only these receivers' frames of a device are added. Returns whether that is a change."""
+        device, links = self._devices[index], self._links[index]
+        if receivers == device.receivers:
+            return False
+        for receiver in set(device.receivers).difference(receivers):
+            links[receiver] = _Link(links[receiver].first_row)
+        device.links, device.receivers = [links[receiver] for receiver in receivers], receivers
+        return True
+
     def add(self, frames: Frames, links: Iterable[tuple[int, int, int]], period_s: float) -> None:
         """`links` has the row, device and receiver of each frame to use, oldest first for each receiver."""
         times_s, full_width, wanted = frames.time_s.tolist(), frames.full_width.tolist(), {}
         for row, index, receiver in links:
             device, time_s = self._devices[index], times_s[row]
-            link = device.links[receiver]
+            link = self._links[index][receiver]
             if full_width[row] and self._takes_wide[receiver]:
                 link.wide_s = time_s
             elif link.wide_s >= time_s - WINDOW_S / 3:
@@ -138,8 +150,9 @@ class RecentFrames:
             heard = [count for own in fresh if (count := WINDOW_FRAMES - own.count(_NOT_HEARD))]
             times_s.append(newest_s)
             counts.append(sum(heard) // len(heard))
-            rows.append(fresh)
-        return Due(due, times_s, counts, self._extractor.pool(self._described.take(rows, 0).transpose(0, 3, 1, 2, 4)))
+            rows += fresh
+        pooled = self._extractor.pool(self._described.take(rows, 0).swapaxes(1, 2))
+        return Due(due, times_s, counts, self._by_receiver(pooled, due))
 
     def newest_two(self, device: int) -> tuple[list[float], Floats]:
         """After `pop_due`: the times of a device's last two frames, and their features (2, views, receivers, size)."""
@@ -148,10 +161,19 @@ class RecentFrames:
             slots = [(link, (link.slot - back) % WINDOW_FRAMES) for link in links]
             times_s.append(max(link.times_s[slot] for link, slot in slots))
             oldest_s = times_s[-1] - _SAME_FRAME_S
-            rows.append(
-                [link.first_row + slot if link.times_s[slot] > oldest_s else _NOT_HEARD for link, slot in slots]
-            )
-        return times_s, self._described.take(rows, 0).swapaxes(1, 2)
+            rows += [link.first_row + slot if link.times_s[slot] > oldest_s else _NOT_HEARD for link, slot in slots]
+        return times_s, self._by_receiver(self._described.take(rows, 0), [device, device])
+
+    def _by_receiver(self, by_link: Floats, devices: list[int]) -> Floats:
+        """(devices, views, receivers, size) from the features (links, views, size) of these devices' links."""
+        receivers = self._usable.shape[1]
+        if len(by_link) < len(devices) * receivers:
+            rows = [
+                row * receivers + each for row, index in enumerate(devices) for each in self._devices[index].receivers
+            ]
+            listened, by_link = by_link, np.full((len(devices) * receivers, *by_link.shape[1:]), np.nan, np.float32)
+            by_link[rows] = listened
+        return by_link.reshape(len(devices), receivers, *by_link.shape[1:]).swapaxes(1, 2)
 
     def _describe_waiting(self) -> None:
         if self._wanted:

@@ -1,18 +1,21 @@
 """From the frames of enrolled devices to their positions, for one model."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Bools
+from edge.arrays import Bools, Ints
 from edge.calibration.keeper import CalibrationKeeper
 from edge.fingerprint.pooling import WINDOW_S
 from edge.model.floor import Estimates
 from edge.model.model import Evidence, Model
+from edge.model.near import Near
 from edge.model.quality import QualityJudge
 from edge.radio import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.filter import Filter
+from edge.tracking.focus import Focus
 from edge.tracking.recent import RecentFrames
 from edge.tracking.twins import FrameComparer
 
@@ -32,7 +35,9 @@ class Fixes:
 class Tracker:
     """It keeps what still holds of `before`: the calibration under the same model, the tracks on the same cells."""
 
-    def __init__(self, model: Model, site: Site, before: "Tracker | None" = None) -> None:
+    def __init__(
+        self, model: Model, site: Site, before: "Tracker | None" = None, most_searches: int | None = None
+    ) -> None:
         self.model, self.quality_of = model, QualityJudge(model)
         self._devices = {device.mac: index for index, device in enumerate(site.devices.values())}
         self._anchors = tuple(anchor.mac for anchor in site.anchors.values())
@@ -43,13 +48,31 @@ class Tracker:
             before.keeper if before and same_model else CalibrationKeeper(model, self._anchors)
         )
         self.keeper.use_anchors(self._anchors)
-        self._comparer = FrameComparer(model, self._recent, self.keeper.aligned)
+        self._focus = Focus(model, self._recent, len(site.devices), most_searches) if model.is_large else None
+        self._comparer = FrameComparer(model, self._recent, self.keeper.aligned, self._focus)
+        self._macs = np.array(sorted(self._devices) or [0], np.uint64)
+        self._device_of = np.array([self._devices.get(mac, 0) for mac in self._macs.tolist()])
+        self._receivers = {name: receiver for receiver, name in enumerate(model.receivers)}
         if before and before.model.bundle.name == model.bundle.name:
             for mac in self._devices.keys() & before._devices.keys():
                 self.filter.carry_on(self._devices[mac], before.filter, before._devices[mac])
 
+    def needless(self, spans: Mapping[str, slice], macs: Ints, now_s: float) -> Bools | None:
+        """Which rows of a table by receiver are a device's at a receiver that is not near it. None if none can be."""
+        if not (self._focus and self._devices):
+            return None
+        known = [self._receivers.get(name, -1) for name in spans]
+        self._heard_s[[receiver for receiver in known if receiver >= 0]] = now_s
+        receivers = np.repeat(known, [span.stop - span.start for span in spans.values()])
+        nearest = self._macs.searchsorted(macs).clip(max=len(self._macs) - 1)
+        needless: Bools = (self._macs.take(nearest) == macs) & (receivers >= 0)
+        needless[needless] = self._focus.needless(self._device_of.take(nearest[needless]), receivers[needless], now_s)
+        return needless
+
     def hear(self, heard: ByReceiver[Frames], now_s: float, period_s: float) -> None:
         """Take in new frames. Those of strangers, and of receivers that the model lacks, are ignored."""
+        if (needless := self.needless(heard.spans, heard.table.mac, now_s)) is not None:
+            heard = heard.where(~needless)
         macs, links = heard.table.mac.tolist(), []
         for receiver, name in enumerate(self.model.receivers):
             if span := heard.spans.get(name):
@@ -68,12 +91,26 @@ class Tracker:
         if not (due := due.where(usable)).devices:
             return None
         settled, moved = self.filter.settle(due.devices, due.features)
+        reach = self.filter.predict(due.devices, due.time_s, moved, near=self._focus is not None)
+        aligned, frames = self.keeper.aligned(settled), np.array(due.frames)
         # A receiver that brought a beacon, or anybody's frame, in the meantime was not down.
         listening = self._heard_s > np.array(due.time_s)[:, None] - WINDOW_S / 2
-        evidence = self.model.evidence(self.keeper.aligned(settled), due.frames, self.keeper.weights, listening)
+        if self._focus:
+            listening &= self._focus.wanted[due.devices]
+
+        def evidence_of(rows: slice | list[int], near: Sequence[Near | None] | None) -> Evidence:
+            return self.model.evidence(aligned[rows], frames[rows], self.keeper.weights, listening[rows], near)
+
+        evidence, searched = (
+            self._focus.evidence(due, moved, reach, evidence_of)
+            if self._focus
+            else (evidence_of(slice(None), None), None)
+        )
         evidence = self.quality_of.with_walls(evidence, settled)
         estimates = self.filter.update(due.devices, due.time_s, moved, evidence.log_likelihood)
         estimates = estimates.widened(evidence.radius_scale)
-        self.keeper.observe(now_s, settled, moved, evidence, estimates)
+        self.keeper.observe(now_s, settled, moved, evidence, estimates, searched)
         frames_conflict = [self._comparer.conflict(device, now_s) for device in due.devices]
+        if self._focus:
+            self._focus.follow(due.devices, self.filter.likeliest_cells(due.devices), now_s - self._heard_s)
         return Fixes(due.devices, due.time_s, moved, frames_conflict, evidence, estimates)

@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.arrays import Floats
+from edge.fingerprint.pooling import WINDOW_S
 from edge.model.model import Model
 from edge.problems import Problem
+from edge.tracking.focus import Focus
 from edge.tracking.recent import RecentFrames
 
 _RUNNING_M_S = 3.0
@@ -52,7 +54,10 @@ class JumpCount:
 class FrameComparer:
     """`aligned` turns features as they were heard into the model's phases."""
 
-    def __init__(self, model: Model, recent: RecentFrames, aligned: Callable[[Floats], Floats]) -> None:
+    def __init__(
+        self, model: Model, recent: RecentFrames, aligned: Callable[[Floats], Floats], focus: Focus | None
+    ) -> None:
+        self._focus = focus
         self._model, self._recent, self._aligned = model, recent, aligned
         self._scale = model.bundle.arrays.feature_change[:, None]
         self._look_s: dict[int, float] = {}
@@ -63,12 +68,17 @@ class FrameComparer:
             return False
         self._look_s[device] = now_s + _LOOK_EVERY_S
         times_s, pair = self._recent.newest_two(device)
+        if self._focus and times_s[0] - times_s[1] > WINDOW_S:
+            return False  # they were not pooled, so the positions will jump
         apart = np.fmax(np.square((pair[0] - pair[1]) / self._scale), 0)
         # A burst of noise strikes one receiver, and another place shows at most of them.
         compared = np.count_nonzero(apart, axis=(0, 2))
         if 2 * np.count_nonzero(apart.sum(axis=(0, 2)) > _UNLIKE * compared) <= np.count_nonzero(compared):
             return False
-        found = self._model.estimate(self._model.evidence(self._aligned(pair), [1, 1]))
+        pair = self._aligned(pair)
+        if self._focus and not self._focus.is_worth_a_search(device, pair):
+            return False
+        found = self._model.estimate(self._model.evidence(pair, [1, 1]))
         first, second = map(Sighting, times_s, *found.xy_m.T.tolist(), found.radius_m.tolist())
         return first.is_out_of_reach(second) and not found.outside.all()
 

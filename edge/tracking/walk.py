@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edge.arrays import Floats, Ints
+from edge.arrays import Floats, Ints, unfolded
 from edge.model.model import Model
 
 _SPEED_M_S = 1.7
@@ -12,9 +12,16 @@ _SHORTEST_STEP_M, _STEP_LEVELS = 0.08, 12  # blurs are made once, each √2 time
 _STAIRS = 0.01  # the chance, at each step, of being on the next floor up, and as much for down
 # Successive fingerprints share their errors, such as those of an outdated map, so the past is trusted less.
 _PAST_POWER = 0.75
+_WARM = 1e-4  # of the peak: a walk starts only from such cells, and reaches only such
+_REACH_STEPS = 4.3  # where a blur falls to that
+_SLACK_M = 0.75  # but nobody gets much further than one step, however long that is
+_RING_REACH_M = 5.0
+_COMING_IN = 0.05  # of the heat around the floor starts a walk from the nearest cell on it
 
 
 class Walk:
+    """`grid_cell` (cells,) is each cell itself, or for one around the floors the nearest on the grid."""
+
     def __init__(self, model: Model) -> None:
         floor = self._floor = model.floor
         grid_m = floor.cells_m[: floor.inside]
@@ -25,8 +32,16 @@ class Walk:
         storey = np.argsort(np.argsort(elevations_m)).take(floor.cell_floor[: floor.inside])
         self._shape = len(elevations_m), *map(len, lines)
         self._place = np.ravel_multi_index((storey, *index), self._shape)
+        self._cell_at = np.full(self._shape, -1)
+        self._cell_at.ravel()[self._place] = np.arange(floor.inside)
+        self._place_m = unfolded(floor.cells_m, floor.cell_floor) @ np.array([1, 1j], np.complex64)
+        ashore = [abs(self._place_m[: floor.inside] - each).argmin() for each in self._place_m[floor.inside :]]
+        self.grid_cell = np.hstack([np.arange(floor.inside), ashore]).astype(np.intp)
+        self._index = np.array([storey, *index]).take(self.grid_cell, 1)
         steps = _SHORTEST_STEP_M / floor.cell_m * 2 ** (np.arange(_STEP_LEVELS) / 2)
         self._blurs = [[_blur(axis, step) for axis in lines] for step in steps.tolist()]
+        reaches = np.minimum(_REACH_STEPS * steps.clip(0.5), steps + _SLACK_M / floor.cell_m)
+        self._reaches = np.rint(reaches).clip(2).astype(int).tolist()
         # Makes up for the part of the prior that is lost with the past.
         self._regained = np.exp(floor.log_prior - floor.log_prior.max()).clip(0.1) ** (1 - _PAST_POWER)
         self._regained[floor.inside :] /= 4  # the cells around the floor have no neighbours to spread to
@@ -39,6 +54,28 @@ class Walk:
         heat *= self._regained
         walked: Floats = heat / heat.sum()
         return walked
+
+    def spread_near(self, heat: Floats, elapsed_s: float) -> tuple[Floats, Ints]:
+        """As `spread`, at a cost that does not grow with the floor, and the only cells that are then not zero."""
+        inside, best, level = self._floor.inside, heat.argmax(), _level(elapsed_s)
+        warm = (heat > _WARM * heat[best]).nonzero()[0]
+        index, reach = self._index.take(warm, 1), (1, self._reaches[level], self._reaches[level])
+        ends = zip(index.min(axis=1).tolist(), index.max(axis=1).tolist(), reach, strict=True)
+        _, xs, ys = box = tuple(slice(max(low - more, 0), high + more + 1) for low, high, more in ends)
+        cell_at, (along_x, along_y) = self._cell_at[box], self._blurs[level]
+        place = np.ravel_multi_index(tuple(index - [[each.start] for each in box]), cell_at.shape)
+        start = heat.take(warm) ** _PAST_POWER
+        start[warm.searchsorted(inside) :] *= _COMING_IN
+        grid = np.bincount(place, start, cell_at.size).astype(np.float32).reshape(cell_at.shape)
+        grid = _blurred(grid, along_x[xs, xs], along_y[ys, ys])
+        reached = (grid > _WARM * grid.max()) & (cell_at >= 0)
+        ring = inside + (abs(self._place_m[inside:] - self._place_m[best]) < _RING_REACH_M).nonzero()[0]
+        cells = np.concatenate([cell_at[reached], ring])
+        chances = np.concatenate([grid[reached], heat.take(ring) ** _PAST_POWER]) * self._regained.take(cells)
+        walked = np.zeros_like(heat)
+        walked[cells] = chances / chances.sum()
+        cells.sort()
+        return walked, cells
 
 
 def _level(elapsed_s: float) -> int:
