@@ -111,7 +111,7 @@ class Stage:
             frames = Frames.join([assembler.push(packets.sent_by(macs)), assembler.flush()])
             heard[name] = frames
         start_s = self.simulation.epoch_s + self.simulation.elapsed_s - duration_s
-        outcome = Outcome(start_s, devices[0].path + np.array([start_s, 0, 0]) if devices else np.empty((0, 3)))
+        outcome = Outcome(start_s, devices[0].path[:, :3] + np.array([start_s, 0, 0]) if devices else np.empty((0, 3)))
         for end_s in start_s + np.arange(1, round(duration_s / TICK_S) + 1) * TICK_S:
             spans = {name: np.searchsorted(each.time_s, [end_s - TICK_S, end_s]) for name, each in heard.items()}
             outcome.events += self.locator.step(end_s, {name: heard[name][a:b] for name, (a, b) in spans.items()})

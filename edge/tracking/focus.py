@@ -110,7 +110,7 @@ class Focus:
             else None
             for cells, device in zip(reach, devices, strict=True)
         ]
-        evidence, searched, again = evidence_of(slice(None), near), np.zeros(len(devices), np.bool_), []
+        evidence, searched, again = evidence_of(slice(None), near), np.zeros(len(devices), np.bool_), list[int]()
         fits_nats = evidence.fit_nats(due.frames).tolist()
         views = np.isfinite(due.features[..., DIRECTIONS]).sum(axis=2).argmax(axis=1).tolist()
         for row, (index, device, time_s) in enumerate(zip(due.devices, devices, due.time_s, strict=True)):
