@@ -97,7 +97,7 @@ def test_an_edit_of_the_site_keeps_the_tracks_and_the_alarm(stage):
 def test_a_receiver_out_of_the_anchors_range_is_sound_until_it_misses_a_device(stage):
     stage.out_of_range = {("ap2", ANCHOR_MAC)}
     resting = Transmitter(still((2, 2)), rate_hz=0.2)
-    stage.play([resting], 6)
+    stage.play([resting], 11)  # two frames without a beacon
     assert set(stage.play([resting], 30).states("ap2")) == {"ok"}
     stage.simulation.silent = {"ap2"}
     assert stage.play([resting], 20).states("ap2")[-1] == "silent"
