@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 from edge.errors import UserError
 
+_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 _TRAINER = ("torch", "onnx", "onnxscript", "threadpoolctl")
 _PACKAGES = {"torch": ("torch",), "trainer": _TRAINER, "demo": (*_TRAINER, "amqtt"), "intel5300": ("csiread",)}
 
@@ -19,6 +20,7 @@ def require_extra(needed_by: str, extra: str) -> None:
 
 def missing_extra(needed_by: str, extra: str) -> UserError:
     """The error for a feature whose optional packages are not installed."""
-    torch = "sh scripts/install-torch.sh python && " if "torch" in _PACKAGES.get(extra, ()) else ""
-    fix = f'In the project\'s folder, run: {torch}pip install ".[{extra}]"'
+    fix = f'Run: pip install "envcoloc[{extra}]"'  # pip takes the extras of the release that is installed
+    if "torch" in _PACKAGES.get(extra, ()):
+        fix += f"\nWithout a GPU, spare 3 GB of CUDA by first running: pip install torch --index-url {_CPU_INDEX}"
     return UserError(needed_by, f"this needs the `{extra}` extra, which is not installed", fix)
