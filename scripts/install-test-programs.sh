@@ -1,8 +1,8 @@
 #!/bin/sh
 # Installs the programs that the tests run against, from Debian's packages.
 set -eu
-packages="busybox chromium dropbear-bin iproute2 iputils-ping libegl1 libgl1 libusb-1.0-0 mosquitto
-mosquitto-clients openssh-client openssh-server openssl python3-venv shellcheck sudo systemd tcpdump"
+packages="busybox chromium dropbear-bin firefox-esr iproute2 iputils-ping libegl1 libgl1 libusb-1.0-0 mosquitto
+mosquitto-clients openssh-client openssh-server openssl python3-venv shellcheck sudo systemd tcpdump zbar-tools"
 
 if ! command -v apt-get >/dev/null; then
     echo "Without apt-get, install the likes of these yourself: $packages" >&2

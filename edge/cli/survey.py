@@ -71,56 +71,55 @@ def enrol(
 
 def survey(
     state: StateOption,
-    support: Annotated[bool, typer.Option("--support", help="A few points for `edge adapt`, not a round.")] = False,
+    stroll: Annotated[bool, typer.Option("--stroll", help="Walk a route, and mark each corner with Enter.")] = False,
+    support: Annotated[bool, typer.Option("--support", help="For `edge adapt`, and not a round.")] = False,
     points: Annotated[
         Path | None,
-        typer.Option(help="A table of point, x and y.", show_default="the grid, or the model's suggestions"),
+        typer.Option(help="A table of point, x and y: the points, or a stroll's corners.", show_default="suggested"),
     ] = None,
+    floor: Annotated[str | None, typer.Option(help="The only floor to survey.", show_default="all")] = None,
     device: Annotated[str | None, typer.Option(help="The one you carry.", show_default="the site's first")] = None,
     name: Annotated[str | None, typer.Option(help="The survey to start or resume.", show_default="round1, ...")] = None,
     new: Annotated[bool, typer.Option("--new", help="Start afresh, though the last is unfinished.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the last, whatever its day.")] = False,
-    frames: Annotated[int, typer.Option(help="For each point and receiver.")] = 100,
+    frames: Annotated[int | None, typer.Option(help="For each point and receiver.", show_default="100")] = None,
 ) -> None:
-    """Record points, one after another. Today's unfinished survey is resumed; of an older one it asks."""
+    """Record a stroll, or points one after another. Today's unfinished survey is resumed; of an older one it asks.
+
+    For example: edge survey --stroll
+    """
     from edge.model.state import State
     from edge.site import load_site, read_points
-    from edge.site.limits import LEAST_POINTS
-    from edge.survey import Kind, latest_survey, open_survey
-    from edge.survey.dialogue import guide, wants_to_resume
-    from edge.survey.listening import listening
-    from edge.survey.planning import device_named_in, unfinished_survey
+    from edge.survey import Kind, latest_survey, open_stroll, open_survey
+    from edge.survey.asking import wants_to_resume
+    from edge.survey.dialogue import survey_points
+    from edge.survey.planning import device_named_in, form_of, unfinished_survey
+    from edge.survey.stroll_dialogue import survey_stroll
+    from edge.survey.walking import route_through
 
     box, plan = State(state), None if points is None else read_points(points)
+    site = load_site(box.site_file)
     kind: Kind = "support" if support else "round"
-    device = device or device_named_in(plan or (), load_site(box.site_file))
+    device = device or device_named_in(plan or (), site)
     if resume and new:
         raise UserError("--resume", "it contradicts --new", "Give one of the two.")
     if resume and not name:
         if (latest := latest_survey(box, kind)) is None:
             raise UserError("--resume", "no such survey has been begun", "Leave it out to start one.")
-        name = latest.name
-    begun = None if name or new else unfinished_survey(box, kind, device, plan)
-    if begun and not begun.is_of_today and wants_to_resume(begun):
+        name, stroll = latest.name, stroll or form_of(latest) == "stroll"
+    begun = None if name or new else unfinished_survey(box, kind, device, plan, "stroll" if stroll else "points")
+    if begun and not begun.is_of_today and wants_to_resume(begun, "legs" if stroll else "points"):
         name = begun.name
-    surveyor = open_survey(box, kind, device=device, points=plan, name=name, new=new, frames=frames)
-    with listening(box, load_site(box.site_file), surveyor.device) as reader:
-        resumed = f"Resuming {surveyor.folder.name}, of which {len(surveyor.done)} points are saved. "
-        print(
-            f"{resumed if surveyor.done else ''}Hold {surveyor.device} still at each point, and keep it transmitting."
-        )
-        if surveyor.skipped:
-            print(f"Skipped before: {', '.join(sorted(surveyor.skipped))}. r POINT records one.")
-        guide(surveyor, reader)
-    if not surveyor.done:
-        print("No point was recorded.")
-        return
-    then = ["adapt", str(surveyor.folder)] if support else ["train"]
-    print(f"Survey: {surveyor.folder} has {len(surveyor.done)} of {len(surveyor.plan)} points.", end=" ")
-    if support or len(surveyor.done) >= LEAST_POINTS:
-        print(f"To use it, run: {shlex.join(['edge', *then, '--state', str(state)])}")
+    if stroll:
+        route = route_through(plan, site, floor) if plan else None
+        stroller = open_stroll(box, kind, device=device, route=route, name=name, new=new, floor=floor)
+        folder, usable = stroller.folder, survey_stroll(box, stroller, floor)
     else:
-        print(f"Record at least {LEAST_POINTS} before you train.")
+        surveyor = open_survey(box, kind, device=device, points=plan, name=name, new=new, frames=frames, floor=floor)
+        folder, usable = surveyor.folder, survey_points(box, surveyor, kind, floor)
+    if usable:
+        then = ["adapt", str(folder)] if support else ["train"]
+        print(f"To use it, run: {shlex.join(['edge', *then, '--state', str(state)])}")
 
 
 def train(state: StateOption) -> None:

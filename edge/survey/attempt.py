@@ -1,23 +1,21 @@
 """One attempt at one point. It is held in memory, and owns no socket, file or clock."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from edge.nexmon import PCAP_HEADER, FrameAssembler, Packets, pcap_records
+from edge.nexmon import PCAP_HEADER, Packets
 from edge.nexmon.widths import WIDE_FRAMES_FIX
 from edge.radio import Channel
 from edge.site import PointRow
+from edge.survey.take import Take
 
 FRAMES = 100
 MAX_FRAMES = 10_000
 # Long enough for seven of the anchor's beacons, which fix the antennas' phases.
 _LEAST_S = 1.0
-_SILENCE_S = 4.0
 # A receiver that is still short when another has this many times enough does not hear the point well.
 _PATIENCE = 2
-_ANCHOR_DATAGRAMS = 400
 
 AttemptState = Literal["recording", "done", "missing", "interrupted", "unheard"]
 
@@ -46,22 +44,18 @@ class Progress:
         return [receiver for receiver, count in self.frames.items() if count < self.needed]
 
     def in_words(self) -> str:
-        counts = ", ".join(f"{receiver} {self.frames[receiver]}" for receiver in self.short)
+        counts = ", ".join(f"{receiver} heard only {self.frames[receiver]}" for receiver in self.short)
         return {
             "recording": "Recording: keep still.",
             "done": "Done.",
-            "missing": f"Missing: of {self.needed} frames, too few came from {counts}.",
+            "missing": f"Missing: of the {self.needed} frames that a point needs, {counts}.",
             "interrupted": "The device fell silent, so the point was not saved. Keep it awake and transmitting.",
             "unheard": "No receiver heard the device. Keep it awake and transmitting, on the site's WiFi.",
         }[self.state]
 
 
 class Attempt:
-    """Keeps only the device's and the anchors' datagrams that arrive after `started_s`.
-
-    Args:
-        unix_offset_s: what turns the packets' clock into Unix time.
-    """
+    """Judges a `Take`, whose arguments it has, until each receiver has the `needed` frames."""
 
     def __init__(
         self,
@@ -75,53 +69,26 @@ class Attempt:
         started_s: float,
         unix_offset_s: float,
     ) -> None:
-        self.point, self._channel, self._mac, self._anchors = point, channel, mac, anchors
-        self._started_s = self._heard_s = started_s
-        self._unix_offset_s = unix_offset_s
-        self._assemblers = {receiver: FrameAssembler(channel) for receiver in receivers}
-        self._records: dict[str, list[bytes]] = {}
-        self._wide = 0
-        self._anchor_datagrams = Counter[tuple[str, int]]()
-        self.progress = Progress("recording", dict.fromkeys(self._assemblers, 0), needed)
+        self.point = point
+        self._take = Take(channel, receivers, mac, anchors, started_s=started_s, unix_offset_s=unix_offset_s)
+        self.progress = Progress("recording", dict(self._take.frames), needed)
 
     def hear(self, batch: Mapping[str, Packets], now_s: float) -> Progress:
         """Take in packets by receiver. Call it without any too, to notice silence."""
         if self.progress.state != "recording":
             return self.progress
-        frames, needed = dict(self.progress.frames), self.progress.needed
-        # Judged before the new packets: after a long pause, the device may be anywhere.
-        silent = now_s - self._heard_s > _SILENCE_S
-        for receiver in () if silent else batch.keys() & frames.keys():
-            if count := self._keep(receiver, batch[receiver]):
-                frames[receiver], self._heard_s = frames[receiver] + count, now_s
+        self._take.hear(batch, now_s)
+        frames, needed, elapsed_s = dict(self._take.frames), self.progress.needed, now_s - self._take.started_s
         state: AttemptState = "recording"
-        if silent:
+        if self._take.fell_silent:
             state = "interrupted" if any(frames.values()) else "unheard"
-        elif now_s - self._started_s >= _LEAST_S and min(frames.values()) >= needed:
+        elif elapsed_s >= _LEAST_S and min(frames.values()) >= needed:
             state = "done"
-        elif now_s - self._started_s >= _PATIENCE * _LEAST_S and max(frames.values()) >= _PATIENCE * needed:
+        elif elapsed_s >= _PATIENCE * _LEAST_S and max(frames.values()) >= _PATIENCE * needed:
             state = "missing"
-        self.progress = Progress(state, frames, needed, self._wide)
+        self.progress = Progress(state, frames, needed, self._take.wide)
         return self.progress
 
     def captures(self) -> dict[str, bytes]:
         """A pcap file for each receiver that heard anything."""
-        return {receiver: b"".join([PCAP_HEADER, *records]) for receiver, records in self._records.items()}
-
-    def _keep(self, receiver: str, packets: Packets) -> int:
-        """Returns how many usable frames of the device these were."""
-        anchors = [mac for mac in self._anchors if self._anchor_datagrams[receiver, mac] < _ANCHOR_DATAGRAMS]
-        packets = packets.sent_by([self._mac, *anchors])
-        packets = packets.where((packets.time_s >= self._started_s) & (packets.chanspec == self._channel.chanspec))
-        if not packets:
-            return 0
-        self._records.setdefault(receiver, []).append(
-            pcap_records(packets.stamped(packets.time_s + self._unix_offset_s))
-        )
-        self._anchor_datagrams.update((receiver, mac) for mac in packets.sent_by(anchors).mac.tolist())
-        own = packets.sent_by([self._mac])
-        if not own:
-            return 0
-        frames = self._assemblers[receiver].push(own)
-        self._wide += int(frames.full_width.sum())
-        return len(frames)
+        return {receiver: PCAP_HEADER + records for receiver, records in self._take.records().items()}

@@ -1,67 +1,76 @@
-"""`edge survey` as a conversation: one line is asked on standard output, and one is read in answer."""
+"""`edge survey` as a conversation, one point at a time."""
 
 import contextlib
 import logging
-import re
 import sys
 import time
 from collections.abc import Iterator
 
 from edge.capture.reader import CaptureReader
 from edge.errors import UserError
-from edge.site import PointRow
+from edge.model.state import State
+from edge.site import PointRow, load_site
+from edge.site.limits import LEAST_POINTS
+from edge.survey.asking import ask, ask_or_quit, confirmed, place_in_words, typed_place
 from edge.survey.attempt import Progress
-from edge.survey.planning import Unfinished
+from edge.survey.listening import listening
+from edge.survey.planning import Kind
 from edge.survey.surveyor import Surveyor
 
 log = logging.getLogger(__name__)
 
 _CHOICES = "r [POINT] redoes, X Y is another place, q quits."
-_NUMBER = r"-?\d+(?:[.,]\d+)?"
-_PLACE = re.compile(rf"({_NUMBER})(?:[,;]?\s+|;)({_NUMBER})")
 
 
-def guide(surveyor: Surveyor, reader: CaptureReader) -> None:
-    """Until the installer ends it. Ctrl-C loses only the point being recorded."""
+def survey_points(state: State, surveyor: Surveyor, kind: Kind, floor: str | None) -> bool:
+    """The whole conversation. Returns whether the survey has enough to be used."""
+    with listening(state, load_site(state.site_file), surveyor.device) as reader:
+        resumed = f"Resuming {surveyor.folder.name}, of which {len(surveyor.done)} points are saved. "
+        print(
+            f"{resumed if surveyor.done else ''}Hold {surveyor.device} still at each point, and keep it transmitting."
+        )
+        if surveyor.skipped:
+            print(f"Skipped before: {', '.join(sorted(surveyor.skipped))}. r POINT records one.")
+        _guide(surveyor, reader, floor)
+    if not surveyor.done:
+        print("No point was recorded.")
+        return False
+    print(f"Survey: {surveyor.folder} has {len(surveyor.done)} of {len(surveyor.plan)} points.", end=" ")
+    if not (enough := kind == "support" or len(surveyor.done) >= LEAST_POINTS):
+        print(f"Record at least {LEAST_POINTS} before you train.")
+    return enough
+
+
+def _guide(surveyor: Surveyor, reader: CaptureReader, floor: str | None) -> None:
+    """Until the installer ends it. Ctrl-C loses only the point being recorded.
+
+    A typed place is on `floor`, or else on that of the next or the last point.
+    """
     with contextlib.suppress(KeyboardInterrupt):
-        while (answer := _ask(_question(surveyor))) is not None and (answer or surveyor.next_point()):
+        while (answer := ask(_question(surveyor))) is not None and (answer or surveyor.next_point()):
             try:
-                if point := _chosen(surveyor, answer):
+                if point := _chosen(surveyor, answer, floor):
                     _record(surveyor, reader, point)
             except UserError as error:
                 print(f"Not saved: {error.cause}. {error.fix}")
 
 
-def wants_to_resume(begun: Unfinished) -> bool:
-    """For a survey of another day, only the installer knows whether the room is still the same."""
-    when = f"on {begun.date}" if begun.date else "earlier"
-    answer = _ask(f"{begun.name} was begun {when}, and has {begun.left} points left. Enter starts anew, r resumes it.")
-    if answer is None:
-        raise KeyboardInterrupt
-    return answer.lower() in ("r", "resume")
-
-
 def _question(surveyor: Surveyor) -> str:
     if (point := surveyor.next_point()) is None or point.xy_m is None:
         return f"No point is left. Enter ends, {_CHOICES}"
-    place, count = "x={:.2f} y={:.2f}".format(*point.xy_m), f"{surveyor.plan.index(point) + 1} of {len(surveyor.plan)}"
+    place, count = place_in_words(point.xy_m, point.floor), f"{surveyor.plan.index(point) + 1} of {len(surveyor.plan)}"
     return f"Next: {point.name} at {place} ({count}). Enter records, s skips, {_CHOICES}"
 
 
-def _ask(question: str) -> str | None:
-    """None to quit."""
-    print(question, flush=True)
-    line = sys.stdin.readline()
-    return None if not line or line.strip().lower() in ("q", "quit") else line.strip()
-
-
-def _chosen(surveyor: Surveyor, answer: str) -> PointRow | None:
+def _chosen(surveyor: Surveyor, answer: str, floor: str | None) -> PointRow | None:
     """The point to record now, if any."""
     word, _, name = answer.partition(" ")
     if not answer:
         return surveyor.next_point()
-    if place := _PLACE.fullmatch(answer):
-        return surveyor.add_point(*(float(number.replace(",", ".")) for number in place.groups()))
+    if xy_m := typed_place(answer):
+        near = surveyor.next_point() or next(reversed(surveyor.done.values()), None)
+        floor = floor or (near.floor if near else None)
+        return surveyor.add_point(*xy_m, floor) if confirmed(surveyor.doubt_about(xy_m, floor)) else None
     if answer.lower() in ("s", "skip") and (point := surveyor.next_point()):
         surveyor.skip(point.name)
         return None
@@ -75,17 +84,16 @@ def _record(surveyor: Surveyor, reader: CaptureReader, point: PointRow) -> None:
     while True:
         *_, progress = _shown(surveyor.record(point, reader.poll))
         if progress.state != "done":
-            print(progress.in_words() if progress.state == "missing" else f"Not saved: {progress.in_words()}")
-            for receiver in progress.short:
-                if (link := reader.link(receiver)).state == "down":
-                    print(f"  {receiver}: {link.problem}")
+            down = {name: link.problem for name in progress.short if (link := reader.link(name)).state == "down"}
+            words = "no receiver can be read." if len(down) == len(progress.frames) else progress.in_words()
+            print(words if progress.state == "missing" else f"Not saved: {words}")
+            for receiver, problem in down.items():
+                print(f"  {receiver}: {problem}")
         if progress.state == "missing":
-            answer = _ask(f"Keep {point.name} as it is? Enter keeps, r records it again, n drops it.")
-            if answer is None:
-                raise KeyboardInterrupt
-            if answer.lower() in ("r", "redo"):
+            answer = ask_or_quit(f"Keep {point.name} as it is? Enter keeps, r records it again, n drops it.")
+            if answer in ("r", "redo"):
                 continue
-            if answer.lower() not in ("", "y", "yes", "k", "keep"):
+            if answer not in ("", "y", "yes", "k", "keep"):
                 print("Not saved.")
                 return
             surveyor.keep()

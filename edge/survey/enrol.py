@@ -19,6 +19,7 @@ from edge.toml_edit import Table
 
 def enrol(state: State, name: str, mac: int, *, anchor: bool = False, ip: str | None = None) -> Site:
     """Add a device or an anchor, or give the one of this name a new address."""
+    _check_free(load_site(state.site_file), name, mac, anchor=anchor)
     return _enrol(state, {name: (mac, ip)}, anchor)
 
 
@@ -46,6 +47,14 @@ def _enrol(state: State, addresses: Mapping[str, tuple[int, str | None]], anchor
         site = _edit_noting_removals(state, change)
     warn_if_filter_goes_off(addresses_before, len(site.macs))
     return site
+
+
+def _check_free(site: Site, name: str, mac: int, *, anchor: bool) -> None:
+    owners = [(other, False) for other, device in site.devices.items() if device.mac == mac]
+    for other, is_anchor in owners + [(other, True) for other, entry in site.anchors.items() if entry.mac == mac]:
+        if (spelling_key(other), is_anchor) != (spelling_key(name), anchor):
+            cause = f"the same address, {format_mac(mac)}, is enrolled as {other}"
+            raise UserError(name, cause, f"Check the address, or remove {other} first.")
 
 
 def unenrol(state: State, name: str, *, anchor: bool = False) -> Site:

@@ -2,22 +2,23 @@
 
 import itertools
 import math
-import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from edge.errors import UserError
-from edge.files import replace_folder, sync_folder, write_atomically
+from edge.files import replace_folder, write_atomically
 from edge.model.state import State
 from edge.nexmon import Packets
-from edge.site import PointRow, Site, SurveyNotes, points_csv, read_notes, read_points, write_notes
+from edge.site import PointRow, Site, points_csv, read_notes, read_points
 from edge.site.limits import MAX_POINTS
 from edge.site.names import match_key
 from edge.site.points import POINTS_FILE, check_places
 from edge.survey.attempt import FRAMES, Attempt, Progress
 from edge.survey.bookmark import read_bookmark, write_bookmark
+from edge.survey.folder import adding_to, still_true
+from edge.survey.places import Place, doubt_about, floor_named
 
 PLAN_FILE = "plan.csv"
 _POLL_S = 0.1
@@ -34,6 +35,7 @@ class Surveyor:
         done: the points that are saved, by name.
         skipped: the names of those passed over.
         attempt: the latest attempt.
+        last_saved: the name of the point that this surveyor saved last.
     """
 
     def __init__(
@@ -41,10 +43,14 @@ class Surveyor:
     ) -> None:
         self.folder, self.device, self.frames = folder, device, frames
         self._state, self._site = state, site
+        self._usual_floor = read_notes(folder).floor
         self.done = saved_points(folder)
-        self.plan = list({match_key(each.name): _as_saved(each) for each in (*plan, *self.done.values())}.values())
+        self._planned = [self._as_saved(point) for point in plan]
+        points = (*self._planned, *map(self._as_saved, self.done.values()))
+        self.plan = list({match_key(point.name): point for point in points}.values())
         self.skipped = set(read_bookmark(folder).skipped) - self.done.keys()
         self.attempt: Attempt | None = None
+        self.last_saved: str | None = None
 
     def next_point(self) -> PointRow | None:
         """The first that is neither done nor skipped."""
@@ -60,10 +66,16 @@ class Surveyor:
         self.skipped.add(self.point(name).name)
         if self.done:
             with self._state.lock():
-                write_bookmark(self.folder, self.skipped)
+                write_bookmark(self.folder, skipped=sorted(self.skipped))
 
-    def add_point(self, x_m: float, y_m: float) -> PointRow:
-        """Any other place, under a new name."""
+    def doubt_about(self, xy_m: Place, floor: str | None = None) -> str | None:
+        """Why this place may be a slip, in words."""
+        return doubt_about(self._site, xy_m, floor, [point.xy_m for point in self.done.values() if point.xy_m])
+
+    def add_point(self, x_m: float, y_m: float, floor: str | None = None) -> PointRow:
+        """Any other place, under a new name. It replaces the one before, if that was never saved."""
+        known = {*self.done, *(point.name for point in self._planned)}
+        self.plan = [point for point in self.plan if point.name in known]
         if not math.isfinite(x_m + y_m):
             raise UserError("the place", "x and y must be numbers", "Give them in metres.")
         if len(self.plan) >= MAX_POINTS:
@@ -72,7 +84,8 @@ class Surveyor:
         check_places("the place", [(x_m, y_m), *places, *self._site.landmarks_m])
         taken = {match_key(name) for name in (*(point.name for point in self.plan), *saved_points(self.folder))}
         name = next(name for number in itertools.count(1) if (name := f"extra{number}") not in taken)
-        self.plan.append(_as_saved(PointRow(name, (x_m, y_m))))
+        self.skipped.discard(name)
+        self.plan.append(self._as_saved(PointRow(name, (x_m, y_m), floor=floor)))
         return self.plan[-1]
 
     def record(self, point: PointRow, poll: Poll) -> Iterator[Progress]:
@@ -80,8 +93,16 @@ class Surveyor:
 
         A point that ends as `done` is saved before that is told. One that ends as `missing` is saved by `keep`.
         """
+        attempt = self.begin(point)
+        while attempt.progress.state == "recording":
+            if attempt.hear(poll(_POLL_S), time.monotonic()).state == "done":
+                self.save(attempt)
+            yield attempt.progress
+
+    def begin(self, point: PointRow) -> Attempt:
+        """An attempt from now on, for a caller that gives it the packets and saves it."""
         site, now_s = self._site, time.monotonic()
-        self.attempt = attempt = Attempt(
+        self.attempt = Attempt(
             point,
             site.channel,
             site.receivers,
@@ -91,10 +112,7 @@ class Surveyor:
             started_s=now_s,
             unix_offset_s=time.time() - now_s,
         )
-        while attempt.progress.state == "recording":
-            if attempt.hear(poll(_POLL_S), time.monotonic()).state == "done":
-                self.save(attempt)
-            yield attempt.progress
+        return self.attempt
 
     def keep(self) -> None:
         """Save the latest attempt although receivers are missing: a wall may be in their way."""
@@ -103,48 +121,38 @@ class Surveyor:
         self.save(self.attempt)
 
     def save(self, attempt: Attempt) -> None:
-        """Add a whole point, or replace it. Its row comes last, and a new folder is made under a hidden name."""
+        """Add a whole point, or replace it. Its row comes last."""
         if attempt.progress.state not in ("done", "missing"):
             raise UserError(self.folder, f"point {attempt.point.name} is not whole", "Record it again.")
-        point = _as_saved(attempt.point)
-        with self._state.lock():
+        point = self._as_saved(attempt.point)
+        with adding_to(self._state, self.folder, self._site, self.device) as folder:
             done = saved_points(self.folder)
-            folder = self.folder if done else self._started_aside()
             moved = done.get(point.name, point).xy_m != point.xy_m
             if moved or not still_true(read_notes(folder), self._site, self.device):
                 cause = f"this survey was begun meanwhile with another device, or another place for {point.name}"
                 raise UserError(self.folder, cause, "Let one person survey at a time, and open the survey again.")
+            if not done and self._planned:
+                write_atomically(folder / PLAN_FILE, points_csv(self._planned).encode())
             files = {f"{receiver}.pcap": content for receiver, content in attempt.captures().items()}
+            (folder / "captures").mkdir(exist_ok=True)
             replace_folder(folder / "captures" / point.name, files)
             done[point.name] = point
-            write_atomically(folder / POINTS_FILE, points_csv(done.values()).encode())
-            write_bookmark(folder, self.skipped - {point.name})
-            if folder != self.folder:
-                folder.rename(self.folder)
-                sync_folder(self.folder.parent)
-        self.done = done
+            write_atomically(folder / POINTS_FILE, points_csv(map(self._as_saved, done.values())).encode())
+            write_bookmark(folder, skipped=sorted(self.skipped - {point.name}), frames=self.frames)
+        self.done, self.last_saved = done, point.name
         self.skipped.discard(point.name)
 
-    def _started_aside(self) -> Path:
-        folder = self.folder.with_name(f".{self.folder.name}.partial")
-        shutil.rmtree(folder, ignore_errors=True)
-        (folder / "captures").mkdir(parents=True)
-        write_notes(folder, SurveyNotes.today(self._site, self.device))
-        write_atomically(folder / PLAN_FILE, points_csv(self.plan).encode())
-        return folder
-
-
-def _as_saved(point: PointRow) -> PointRow:
-    """To the millimetre, and with the survey's own device."""
-    xy_m = (round(point.xy_m[0], 3), round(point.xy_m[1], 3)) if point.xy_m else None
-    return replace(point, xy_m=xy_m, device=None)
+    def _as_saved(self, point: PointRow) -> PointRow:
+        """To the millimetre, on a floor of the site, and with the survey's own device."""
+        xy_m = (round(point.xy_m[0], 3), round(point.xy_m[1], 3)) if point.xy_m else None
+        floor = floor_named(self._site, point.floor or self._usual_floor) if self._site.floors else None
+        return replace(point, xy_m=xy_m, device=None, floor=floor)
 
 
 def saved_points(folder: Path) -> dict[str, PointRow]:
     return {point.name: point for point in read_points(folder / POINTS_FILE)} if folder.exists() else {}
 
 
-def still_true(notes: SurveyNotes, site: Site, device: str) -> bool:
-    """Whether a survey's notes would hold for points that are recorded now, on whatever day."""
-    today = SurveyNotes.today(site, device).model_copy(update={"date": notes.date, "receivers": notes.receivers})
-    return notes == today and not notes.changes_since(site)
+def planned_points(folder: Path) -> list[PointRow]:
+    """A survey of only the places that its surveyor chose has none."""
+    return read_points(folder / PLAN_FILE) if (folder / PLAN_FILE).exists() else []

@@ -14,7 +14,7 @@ from edge.survey.planning import all_surveys
 
 
 def traces_in_words(state: State, name: str, mac: int) -> str:
-    surveys = [folder for folder in all_surveys(state) if _was_carried_in(folder, name, mac)]
+    surveys = surveys_with(state, name, mac)
     bundles = [path for path in sorted(state.folder.glob("*/*.bundle")) if _is_listed_in(path, name, mac)]
     sentences = []
     if surveys:
@@ -26,6 +26,10 @@ def traces_in_words(state: State, name: str, mac: int) -> str:
         )
     sentences.append("Recordings, copies on a workstation, backups and Home Assistant's own history stay too.")
     return " ".join(sentences)
+
+
+def surveys_with(state: State, name: str, mac: int) -> list[Path]:
+    return [folder for folder in all_surveys(state) if _was_carried_in(folder, name, mac)]
 
 
 def _was_carried_in(survey: Path, name: str, mac: int) -> bool:

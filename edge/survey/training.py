@@ -64,8 +64,8 @@ def _trainer() -> str | None:
 
 def _run(*arguments: object) -> None:
     """Its progress is passed on as it comes, and its refusal becomes ours."""
-    # Positions come first.
-    line = ["nice", str(_trainer()), *map(str, arguments)]
+    # Positions come first, and it must not outlive a command that is killed.
+    line = ["setpriv", "--pdeathsig", "KILL", "nice", str(_trainer()), *map(str, arguments)]
     output = sys.stderr if arguments[0] == "train" else subprocess.DEVNULL
     with ChildError() as error:
         error.check(f"trainer {arguments[0]}", subprocess.call(line, stdout=output, **error.options))

@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -9,7 +10,6 @@ from dataclasses import dataclass, replace
 from edge.arrays import Floats
 from edge.box import Box
 from edge.capture.status import ENROLMENT_S
-from edge.model.floor import Floor
 from edge.model.model import Model
 from edge.model.state import State
 from edge.nexmon import Packets
@@ -34,9 +34,9 @@ class Setup:
 
 @dataclass(frozen=True)
 class HeatMap:
-    """`heat` (cells,) is the probability of each of `floor.cells_m`."""
+    """`heat` (cells,) is the probability of each of `model.floor.cells_m`."""
 
-    floor: Floor
+    model: Model
     heat: Floats
 
 
@@ -59,7 +59,7 @@ class Tap:
 
 
 class Live:
-    """Any thread may read the attributes, which are replaced and never changed, and call the first four methods.
+    """Any thread may read the attributes, which are replaced and never changed, and call the first five methods.
 
     To change the site or the model, write to `state`: the daemon follows within a second.
 
@@ -71,6 +71,7 @@ class Live:
     def __init__(self, state: State, setup: Setup, *, replaying: bool) -> None:
         self.state, self.setup, self.replaying, self.status = state, setup, replaying, Status()
         self._positions: dict[str, Position] = {}
+        self._located_s: dict[str, float] = {}
         self._taps: set[Tap] = set()
         self._heat_requests: queue.SimpleQueue[tuple[str, Future[HeatMap | None]]] = queue.SimpleQueue()
         self._enrolment_requests: queue.SimpleQueue[float] = queue.SimpleQueue()
@@ -79,6 +80,10 @@ class Live:
         """The latest position of each device that is online."""
         devices = self.setup.site.devices
         return {name: position for name, position in self._positions.copy().items() if name in devices}
+
+    def age_s(self, device: str) -> float:
+        """How long ago one of `positions` came, in real time also in a replay."""
+        return time.monotonic() - self._located_s.get(device, 0.0)
 
     def heat_map(self, device: str) -> Future[HeatMap | None]:
         """Answered within 0.1 s; None for a device that is not online."""
@@ -106,8 +111,10 @@ class Live:
             tap.offer(batch)
 
     def note(self, events: Iterable[Event]) -> None:
+        now_s = time.monotonic()
         for event in events:
             if isinstance(event, Position):
+                self._located_s[event.device] = now_s
                 self._positions[event.device] = event
             elif isinstance(event, Availability) and not event.online:
                 self._positions.pop(event.device, None)
@@ -123,7 +130,7 @@ class Live:
             device, answer = self._heat_requests.get()
             if answer.set_running_or_notify_cancel():
                 model, heat = locator.model, locator.heat_map(device)
-                answer.set_result(HeatMap(model.floor, heat) if model and heat is not None else None)
+                answer.set_result(HeatMap(model, heat) if model and heat is not None else None)
 
     def enrolment_requests(self) -> list[float]:
         return [self._enrolment_requests.get() for _ in range(self._enrolment_requests.qsize())]

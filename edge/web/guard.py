@@ -32,7 +32,8 @@ _HEADERS = {
 _LOCKED = """<!doctype html><html lang="en"><title>EnvCoLoc</title>
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
 <h1>This page needs its link</h1>
-<p>Run <code>edge link</code> on the box, and scan the QR code or open the link that it shows.</p></html>"""
+<p>Run <code>edge link</code> on the box, and scan the QR code or open the link that it shows.
+An earlier link stops working when it has been revoked.</p></html>"""
 
 
 def guard(settings: WebSettings, state: State) -> Middleware:

@@ -1,12 +1,49 @@
 """Requests and answers as JSON. A mistake is answered with its cause and its fix."""
 
+import re
+import zlib
+
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 from pydantic_core import from_json, to_json
 
 from edge.errors import UserError
+from edge.model.state import State
 from edge.problems import Problem
-from edge.settings import Model, validate_settings
+from edge.settings import Model, Settings, validate_settings
+
+
+class Stale(UserError):
+    """A change that was made against another version than the box has by now."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(what, f"{what} has changed meanwhile, so this was not done", "Look at it again first.")
+
+
+class Question(UserError):
+    """A change that may be a slip. The page asks the user, and sends it again as `sure`."""
+
+    def __init__(self, cause: str, question: str) -> None:
+        super().__init__("the request", cause, question)
+
+
+class Change(Settings):
+    """`version` is that of the thing which is changed, as the page last saw it. A new thing has none."""
+
+    version: str | None = None
+    sure: bool = False
+
+    def check(self, what: str, version: str | None) -> None:
+        if self.version != version:
+            raise Stale(what)
+
+    def ask(self, doubt: str | None, question: str) -> None:
+        if doubt and not self.sure:
+            raise Question(doubt, question)
+
+
+def version_of(thing: object) -> str | None:
+    return None if thing is None else f"{zlib.crc32(to_json(thing)):08x}"
 
 
 def answer(content: object = None, status: int = 200) -> web.Response:
@@ -25,15 +62,26 @@ def read_query(request: web.Request, model: type[Model]) -> Model:
     return validate_settings(dict(request.query), model, "the request")
 
 
-def mistake(error: UserError | OSError) -> dict[str, str]:
-    """Without a UserError's path, which says nothing on a phone."""
-    told = error if isinstance(error, UserError) else Problem.of("", error)
-    return {"cause": told.cause, "fix": told.fix}
+def mistake(error: UserError | OSError, state: State) -> dict[str, object]:
+    """Without the keys and paths that say nothing on a phone. A file of a survey goes by the survey's name."""
+    told, folder = (
+        error if isinstance(error, UserError) else Problem.of("", error),
+        re.escape(str(state.folder.absolute())),
+    )
+    cause = re.sub(rf"^{folder}/(?:rounds|support)/([^/:]+)[^:]*: ", r"in \1, ", told.cause)
+    cause = re.sub(
+        r"^`[^`]*`: ", "", re.sub(rf"^{folder}[^:]*: ", "", cause) if isinstance(error, UserError) else cause
+    )
+    return {"cause": cause, "fix": told.fix, "question": isinstance(error, Question), "stale": isinstance(error, Stale)}
 
 
-@web.middleware
-async def tell_mistakes(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except (UserError, OSError) as error:
-        return answer(mistake(error), 400 if isinstance(error, UserError) else 500)
+def tell_mistakes(state: State) -> Middleware:
+    @web.middleware
+    async def tell(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except (UserError, OSError) as error:
+            status = 409 if isinstance(error, Stale | Question) else 400 if isinstance(error, UserError) else 500
+            return answer(mistake(error, state), status)
+
+    return tell

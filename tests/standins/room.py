@@ -97,7 +97,8 @@ class Room(contextlib.ExitStack):
         for name, router in self.routers.items() if (state / "site.toml").exists() else ():
             edit_site(state, lambda site: site["receivers"][name].update(host=router.host))  # noqa: B023
         closing = threading.Event()
-        threading.Thread(target=self._pump, args=(closing,), daemon=True).start()
+        for name in self.routers:  # a thread for each, since writing to a hung one blocks
+            threading.Thread(target=self._pump, args=(name, closing), daemon=True).start()
         self.callback(closing.set)
 
     def configure(self, **tables):
@@ -127,12 +128,12 @@ class Room(contextlib.ExitStack):
         """Their times run from 0 to `duration_s`."""
         self._playing = packets_by_receiver, duration_s, time.monotonic()
 
-    def _pump(self, closing):
+    def _pump(self, name, closing):
         sent_s = time.monotonic()
         while not closing.wait(0.01):
             from_s, sent_s = sent_s, time.monotonic()
             heard, duration_s, start_s = self._playing or ({}, 1.0, 0.0)
-            for name, packets in heard.items():
+            if (packets := heard.get(name)) is not None:
                 age_s = (sent_s - start_s - packets.time_s) % duration_s
                 due = (age_s < sent_s - max(from_s, start_s)).nonzero()[0]
                 if len(due := due[(-age_s[due]).argsort(kind="stable")]):

@@ -75,7 +75,7 @@ def test_from_an_empty_box_to_positions(tmp_path):
         room.simulation.silent.add("ap3")
         room.stand((2.4, 1.4))
         wait_for(lambda: locator.status().health.receivers["ap3"].state == "silent", 30)  # its last frame has come
-        assert "ap3 0" in installer.say("2,4 1.4", at=(2.4, 1.4))
+        assert "ap3 heard only 0" in installer.say("2,4 1.4", at=(2.4, 1.4))
         room.simulation.silent.clear()
         assert "has 10 of 10 points" in installer.process.communicate("\n\n")[0]
         points = load_survey(state / "rounds/round1", load_site(state)).points

@@ -74,7 +74,7 @@ def test_a_receiver_that_hears_too_little_is_named():
     assert attempt.hear({"ap1": frames_from(PHONE, 15), "ap2": frames_from(PHONE, 2)}, START_S + 2).state == "recording"
     progress = attempt.hear({"ap1": frames_from(PHONE, 5)}, START_S + 3)
     assert (progress.state, progress.short) == ("missing", ["ap2"])
-    assert "ap2 2" in progress.in_words()
+    assert "ap2 heard only 2" in progress.in_words()
 
 
 @pytest.mark.parametrize(("count", "ending"), [(0, "unheard"), (9, "interrupted")])

@@ -1,41 +1,33 @@
 """Real Chromium, and a simulated room with a running daemon for it to look at."""
 
-import os
 import re
-import shutil
 
 import pytest
 import tomlkit
 from playwright.sync_api import expect, sync_playwright
 
 from tests.standins.room import LocatorProcess, Room
-from tests.web.browsing import DESKTOP, PHONE
-
-_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-    "--no-proxy-server",
-    # Made-up names lead to this machine, and no other name leads anywhere.
-    "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
+from tests.web.browsing import DESKTOP, FLAGS, PHONE, chromium, serve
 
 
 @pytest.fixture(scope="package")
-def browser():
-    if not (program := os.environ.get("CHROMIUM") or shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH, and CHROMIUM names no other")
-    expect.set_options(timeout=20_000)
+def playwright():
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        yield playwright
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
+    return playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page. The test fails if a script breaks, or the page asks for anything that its policy forbids."""
+    """Opens a page. The test fails if a script breaks, or the page asks for anything that its policy forbids.
+
+    Its questions are listed in `page.asked`, and answered with `page.agrees`.
+    """
     contexts, faults = [], []
 
     def visit(url, screen=DESKTOP, **options):
@@ -43,7 +35,8 @@ def visit(browser):
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: faults.append(said.text) if _is_fault(said) else None)
-        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog))
+        page.asked, page.agrees = [], True
+        page.on("dialog", lambda dialog: _answer(page, dialog) if dialog.type == "confirm" else faults.append(dialog))
         page.goto(url)
         return page
 
@@ -51,6 +44,11 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert not faults
+
+
+def _answer(page, dialog):
+    page.asked.append(dialog.message)
+    (dialog.accept if page.agrees else dialog.dismiss)()
 
 
 def _is_fault(said):
@@ -71,13 +69,26 @@ def room(trained, state, tmp_path):
 
 
 @pytest.fixture
+def page_of(room, visit):
+    """Starts the room's daemons, and opens their page once every receiver works."""
+
+    def page_of(screen=PHONE):
+        room.play([])
+        page = visit(serve(room), screen)
+        expect(page.locator("#receivers .state")).to_have_text(["Working"] * len(room.routers))
+        return page
+
+    return page_of
+
+
+@pytest.fixture
 def replay(trained, state):
     """Starts `edge run` on the simulated walk, with more keys for [web]. Its page is at `.url`."""
     started = []
 
-    def replay(before=(), **web):
+    def replay(before=(), recording=trained.site / "walk", **web):
         (state / "edge.toml").write_text(tomlkit.dumps({"web": {"port": 0} | web}))
-        options = "--replay", trained.site / "walk", "--loop", "--web"
+        options = "--replay", recording, "--loop", "--web"
         started.append(locator := LocatorProcess(state, *options, before=before))
         locator.url = re.search(r"Serving (\S+)/", locator.log)[1]
         return locator

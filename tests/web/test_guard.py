@@ -18,10 +18,10 @@ from playwright.sync_api import expect
 from edge.certificates import Certificate
 from tests.commands import command_line, refusal, run
 from tests.standins.ssh import free_port
-from tests.web.browsing import PHONE, button, request, view
+from tests.web.browsing import PHONE, button, request, told, view
 
 TOKEN = "a-token-for-these-tests"
-PATHS = ["/", "/static/main.js", "/metrics", "/api/live", "/api/site", "/api/plan", "/api/survey", "/api/chatter"]
+PATHS = ["/", "/static/main.js", "/metrics", "/api/live", "/api/site", "/api/plan", "/api/work", "/api/chatter"]
 NAMESPACE = ["unshare", "--map-root-user", "--net"]
 # What a page of another site can try. Each gives true if it got through.
 ATTEMPTS = """async (box) => {
@@ -113,7 +113,6 @@ def test_other_sites_read_and_change_nothing(replay, state, visit, other_port):
     assert framer.frames[1].locator("#chart").count() == 0
     framer.click("a")
     assert framer.evaluate(ATTEMPTS, url) == [True] * 5  # the page itself may
-    request(f"{url}/api/job", "DELETE", Authorization=f"Bearer {TOKEN}")
 
 
 def test_a_name_pointed_at_loopback_gets_nothing(replay, visit):
@@ -210,7 +209,8 @@ def test_revoking_locks_out_every_link_at_once(replay, state, visit):
     assert list(map(status, old)) == [200, 200]
     new = link_of(state, "--revoke")
     assert list(map(status, [*old, new])) == [401, 401, 200]
-    expect(page.locator("#problems")).to_contain_text("has been revoked")
+    expect(page.locator("body")).to_contain_text("has been revoked")
+    assert not any(secret in page.content() for secret in ("phone", "02:00:00", "west"))
 
 
 def test_a_link_to_look_with_shows_the_map_and_no_address_and_changes_nothing(replay, state, visit):
@@ -236,7 +236,7 @@ def test_behind_a_proxy_the_link_is_the_proxy_s_and_nobody_passes_for_the_box(re
     # As from a proxy that rewrites Host, and adds no header of its own.
     assert request(f"{url}/api/live")[0] == 401
     for origin, status in (("https://home.test", 200), ("https://other.test", 403)):
-        assert request(f"{url}/api/job", "DELETE", Origin=origin, Authorization=f"Bearer {token}")[0] == status
+        assert request(f"{url}/api/job", "DELETE", {}, Origin=origin, Authorization=f"Bearer {token}")[0] == status
 
 
 def test_a_browser_opens_the_page_and_its_sockets_over_tls(replay, state, visit):
@@ -258,10 +258,11 @@ def test_the_user_s_own_certificate_is_served(replay, state, tmp_path):
 
 def test_bad_requests_are_refused_in_words_and_change_nothing(replay, state):
     locator, site = replay(), (state / "site.toml").read_text()
+    outline = told(locator.url, "site")["floors"][0]["outline_version"]
     for method, path, body, words in [
         ("PUT", "outline", b"[" * 5000, "not JSON"),
         ("PUT", "outline", b'{"polygon_m": [[0, 0], [1, 0], [1, NaN]]}', "finite"),
-        ("PUT", "outline", {"polygon_m": [[0, 0], [700, 0], [700, 500]]}, "centimetres"),
+        ("PUT", "outline", {"polygon_m": [[0, 0], [700, 0], [700, 500]], "version": outline}, "centimetres"),
         ("PUT", "outline", {"polygon_m": [[x, x * x] for x in range(201)]}, "at most 200"),
         ("PUT", "zones", [], "dictionary"),
         ("PUT", "zones", {"name": " ", "polygon_m": []}, "empty"),
@@ -269,8 +270,8 @@ def test_bad_requests_are_refused_in_words_and_change_nothing(replay, state):
         ("PUT", "devices", {"name": "tag", "mac": "02-00-00-00-00-01"}, "same address"),
         ("DELETE", "devices", {"name": "tag"}, "none of the devices"),
         ("GET", "heat?device=tag", None, "no such device"),
-        ("POST", "survey", {"kind": "round"}, "replay"),
-        ("POST", "survey/keep", {"point": "p001"}, "no survey is open"),
+        ("POST", "survey/open", {"wish": {}}, "replay"),
+        ("POST", "survey/keep", {"point": "p001"}, "no such survey is open"),
         ("PUT", "plan?x_m=0&y_m=0&width_m=0&height_m=1", b"", "greater than 0"),
     ]:
         status, text = request(f"{locator.url}/api/{path}", method, body)

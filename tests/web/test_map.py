@@ -12,7 +12,7 @@ from edge.site import edit_site
 from tests.standins.ssh import wait_for
 from tests.web.browsing import DESKTOP, PHONE, button, pixels, place_of, serve, view
 
-VIEWS = ("Map", "Survey", "Devices", "Floor")
+VIEWS = ("Map", "Survey", "Devices", "Floor", "History")
 # The least contrast of any text that is shown against what is behind it, and the page's own brightness.
 CONTRAST = """() => {
   const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });

@@ -8,54 +8,23 @@ import pytest
 from playwright.sync_api import expect
 
 from edge.model.state import State
-from edge.site import edit_site, load_site, load_survey, read_notes, write_notes
+from edge.site import edit_site, load_site, read_notes, write_notes
 from tests.standins.ssh import wait_for
-from tests.web.browsing import DESKTOP, PHONE, button, request, serve, tap, view
-
-PATIENCE_MS = 180_000  # for a command of lower priority on a busy machine
-
-
-def begin(page, kind, frames=40):
-    view(page, "Survey")
-    page.get_by_text("Survey options").click()
-    page.get_by_label("Frames per point").fill(str(frames))
-    button(page, kind).click()
-    expect(page.locator("#survey-open")).to_be_visible()
-
-
-def go_to_target(page, room, rate_hz=50):
-    name, x, y = re.fullmatch(r"(.+) at x (\S+), y (\S+)", page.inner_text("#target")).groups()
-    room.stand((float(x), float(y)), rate_hz=rate_hz)
-    return name
-
-
-def record(page, room, saved_as=None, press=lambda record_button: record_button.click()):
-    name = go_to_target(page, room)
-    press(page.locator("#record"))
-    expect(page.locator("#attempt-words")).to_contain_text(f"Saved {saved_as or name}.")
-
-
-def points_in(room, folder):
-    return {point.name: point for point in load_survey(room.state / folder, load_site(room.state)).points}
-
-
-def children(room):
-    return [
-        pid
-        for task in Path(f"/proc/{room.locator.process.pid}/task").glob("*/children")
-        for pid in task.read_text().split()
-    ]
-
-
-@pytest.fixture
-def page_of(room, visit):
-    def page_of(screen):
-        room.play([])
-        page = visit(serve(room), screen)
-        expect(page.locator("#receivers .state")).to_have_text(["Working"] * 3)
-        return page
-
-    return page_of
+from tests.web.browsing import (
+    DESKTOP,
+    PATIENCE_MS,
+    PHONE,
+    begin,
+    button,
+    children,
+    go_to_target,
+    points_in,
+    record,
+    request,
+    tap,
+    told,
+    view,
+)
 
 
 def test_a_whole_survey_adaptation_and_rollback_on_a_phone(room, page_of):
@@ -88,8 +57,9 @@ def test_a_whole_survey_adaptation_and_rollback_on_a_phone(room, page_of):
     expect(page.locator("#job-title")).to_have_text("Adapting…")
     room.locator.next_position(lambda position: position["model"] == old)
     expect(page.locator("#job-title")).to_have_text("Adapted", timeout=PATIENCE_MS)
-    for error in ("#job-before", "#job-after"):
-        assert 0 < float(page.inner_text(error).removesuffix(" m")) < 1.5
+    expect(page.locator("#job-errors dt")).to_have_text(["Error before", "Error after"])
+    for error in page.locator("#job-errors dd").all_inner_texts():
+        assert 0 < float(error.removesuffix(" m")) < 1.5
     new = state.active().name
     assert new != old
     room.locator.next_position(lambda position: position["model"] == new)
@@ -97,7 +67,7 @@ def test_a_whole_survey_adaptation_and_rollback_on_a_phone(room, page_of):
     button(page, "Roll back").click()
     expect(page.locator("#job-title")).to_have_text("Rolled back", timeout=PATIENCE_MS)
     room.locator.next_position(lambda position: position["model"] == old)
-    assert request(f"{room.url}/api/rollback", "POST", {"model": new})[0] == 400  # a second tap
+    assert request(f"{room.url}/api/rollback", "POST", {"version": new})[0] == 409  # a second tap
     assert state.active().name == old
     peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{room.locator.process.pid}/status").read_text())[1]
     print(f"The daemon's peak was {int(peak_kb) / 1024:.0f} MB.")
@@ -116,13 +86,14 @@ def test_a_survey_adaptation_and_rollback_by_keyboard_on_a_desktop(room, page_of
     press(page.get_by_role("link", name="Survey"))
     expect(button(page, "Record support points")).to_be_visible()
     press(button(page, "Record support points"))
-    expect(page.locator("#record")).to_be_focused()
+    expect(page.locator("#target")).to_be_focused()
     record(page, room, press=press)
     expect(page.locator("#record")).to_be_focused()
     press(page.locator("#chart"))
     x, y = map(float, re.findall(r"\d+\.\d+", page.inner_text("#cursor-place")))
     for key in ("Shift+ArrowRight", "Shift+ArrowRight", "ArrowUp", "Enter"):
         page.keyboard.press(key)
+    expect(page.locator("#target")).to_contain_text(f"x {x + 2:.2f}")
     record(page, room, "extra1", press)
     assert points_in(room, "support/support1")["extra1"].xy_m == pytest.approx((x + 2, y + 0.1))
     record(page, room, press=press)
@@ -141,7 +112,7 @@ def test_a_survey_adaptation_and_rollback_by_keyboard_on_a_desktop(room, page_of
 
 def test_an_interrupted_point_is_redone_and_a_missing_receiver_is_named(room, page_of):
     page = page_of(PHONE)
-    words, bars = page.locator("#attempt-words"), page.locator("#attempt-frames li")
+    words, bars = page.locator("#survey-words"), page.locator("#attempt-frames li")
     begin(page, "Record support points", frames=70)
 
     def start():
@@ -152,17 +123,15 @@ def test_an_interrupted_point_is_redone_and_a_missing_receiver_is_named(room, pa
     # Frames go on coming, as from a locked phone that is pinged, and in 7 s there would be enough.
     go_to_target(page, room, rate_hz=10)
     start()
-    assert "being recorded" in request(f"{room.url}/api/survey/skip", "POST", {"point": "s01"})[1]
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     expect(words).to_contain_text("Interrupted, so nothing was saved")
 
     # A page may also be frozen with no word, and its socket left open.
-    wait_for(lambda: request(f"{room.url}/api/survey/skip", "POST", {"point": "s10"})[0] == 200)
     start()
     debugger = page.context.new_cdp_session(page)
     debugger.send("Debugger.enable")
     debugger.send("Debugger.pause")
-    wait_for(lambda: request(f"{room.url}/api/survey/skip", "POST", {"point": "s10"})[0] == 200, 20)
+    wait_for(lambda: not told(room.url, "live")["recording"], 30)
     debugger.send("Debugger.resume")
     expect(words).to_contain_text("Interrupted, so nothing was saved")
     expect(page.locator("#target")).to_contain_text("s01")
@@ -171,7 +140,7 @@ def test_an_interrupted_point_is_redone_and_a_missing_receiver_is_named(room, pa
     room.simulation.silent.add("ap3")
     go_to_target(page, room, rate_hz=70)
     button(page, "Record again").click()
-    expect(words).to_contain_text("too few came from ap3")
+    expect(words).to_contain_text("ap3 heard only")
     expect(bars.first).to_have_text("ap1: 70/70")
     assert not (room.state / "support/support1").exists()
     button(page, "Keep it anyway").click()
@@ -188,16 +157,14 @@ def test_day_one_from_no_device_outline_or_model(room, page_of):
     room.stand((1, 1))
     expect(page.locator("#problems")).to_contain_text("There is no model yet")
 
-    # test_guard.py has the box find a neighbour's address. Here the browser is no neighbour.
+    # Here the browser is no neighbour of the box. In test_phone.py it is one.
     button(page, "Enrol").click()
     button(page, "Enrol this phone").click()
     expect(page.locator("#enrol-words")).to_contain_text("cannot see this phone's address")
-    page.route("**/api/visitor", lambda route: route.fulfill(json={"mac": "02:00:00:00:00:01"}))
-    button(page, "Enrol this phone").click()
-    expect(page.locator("#heard")).to_contain_text("This phone")
+    button(page, "Choose 02:00:00:00:00:01").click()
     expect(page.get_by_label("Name", exact=True)).to_be_focused()
     page.keyboard.type("Zoë's phone\n")
-    expect(page.locator("#enrolled b")).to_have_text(["Zoë's phone", "access-point"])
+    expect(page.locator("#enrolled b")).to_have_text(["access-point", "Zoë's phone"])
     expect(page.locator("#hearing")).to_be_hidden()
 
     stranger = "02:00:00:00:ff:01"
@@ -211,7 +178,7 @@ def test_day_one_from_no_device_outline_or_model(room, page_of):
     expect(page.locator("#enrolled")).to_contain_text(stranger)
     button(page, "Remove tag").click()
     expect(page.locator("#enrolled li")).to_have_count(2)
-    expect(page.locator("#enrol-words")).to_contain_text("Removed tag. Recordings, copies")
+    expect(page.locator("#enrol-words")).to_contain_text("Removed tag.")
     assert {name: device.mac for name, device in load_site(room.state).devices.items()} == {
         "Zoë's phone": 0x020000000001
     }
@@ -231,21 +198,22 @@ def test_day_one_from_no_device_outline_or_model(room, page_of):
     record(page, room)
     button(page, "Finish").click()
     assert [set(point.captures) for point in points_in(room, "rounds/round1").values()] == [{"ap1", "ap2", "ap3"}] * 2
-    button(page, "Record a round").click()
+    button(page, "Resume round1").click()
     expect(page.locator("#survey-count")).to_have_text("round1: 2 of 88")
     folder = room.state / "rounds/round1"
     write_notes(folder, read_notes(folder).model_copy(update={"date": datetime.date(2020, 1, 1)}))
     button(page, "Finish").click()
-    button(page, "Resume round1 of 2020-01-01: 86 points left").click()
+    expect(page.locator("#unfinished-round")).to_contain_text("2 points, 86 to go · Zoë's phone · 2020-01-01")
+    button(page, "Resume round1").click()
     expect(page.locator("#survey-count")).to_have_text("round1: 2 of 88")
     button(page, "Finish").click()
 
     button(page, "Train on this box").click()
     expect(page.locator("#job-title")).to_have_text("Training…")
-    assert children(room)
+    wait_for(lambda: children(room.locator))
     button(page, "Stop").click()
-    expect(page.locator("#job")).to_be_hidden()
-    assert not children(room)
+    expect(page.locator("#job-title")).to_have_text("Training was stopped")
+    assert not children(room.locator)
 
 
 def test_a_refused_adaptation_is_told_and_changes_nothing(replay, state, visit):
@@ -254,6 +222,6 @@ def test_a_refused_adaptation_is_told_and_changes_nothing(replay, state, visit):
     page = visit(f"{locator.url}/#survey")
     button(page, "Adapt on support1").click()
     expect(page.locator("#job-title")).to_have_text("Not adapted", timeout=PATIENCE_MS)
-    expect(page.locator("#job-words")).to_contain_text("there is no such folder")
+    expect(page.locator("#job-words")).to_contain_text("In support1, there is no such folder")
     assert State(state).active() == old
-    assert request(f"{locator.url}/api/adapt", "POST", {"survey": "../bundles"})[0] == 400
+    assert request(f"{locator.url}/api/adapt", "POST", {"kind": "support", "name": "../bundles"})[0] == 400

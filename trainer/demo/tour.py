@@ -3,8 +3,12 @@
 import contextlib
 import json
 import shlex
+import socket
 import subprocess
 import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -34,41 +38,67 @@ def tour(work: Path, own_site: Path | None) -> None:
     _command(work, "edge", "adapt", "site/support", *state)
     _command(work, "edge", "locate", "site/check", *state)
 
+    show_walk(work)
+
+
+def show_walk(work: Path) -> None:
+    """The demo's last part, for a folder with `site` and `state`. Ctrl-C ends it."""
     with embedded_broker() as port, contextlib.suppress(KeyboardInterrupt):
         _walk(work, port)
 
 
 def _walk(work: Path, broker_port: int) -> None:
-    """Once for the subscriber, and then, for someone at a terminal, over and over for the page."""
+    """Once for the subscriber. For someone at a terminal it then goes on, and the page is never away."""
     recording, truth = _recording(work / "site")
-    watcher, page_port = _Watcher(truth), free_port()
+    site, page_port = load_site(work / "site"), free_port()
+    *_, (end_s, _) = load_recording(recording, site).ticks(1.0)
+    watcher, page = _Watcher(truth, end_s), f"The live map is at http://{HOST}:{page_port}/"
     (work / "state" / BOX_FILE).write_text(f"[web]\nport = {page_port}\n")
-    page = f"The live map is at http://{HOST}:{page_port}/"
-    replay = "--replay", str(recording.relative_to(work))
-    run = "run", *replay, "--broker", f"mqtt://{HOST}:{broker_port}", "--web", "--state", "state"
-    print(f"\n{page} while the walk is replayed.")
-    with subscriber(broker_port, "envcoloc/+/+/+", watcher.receive):
-        _command(work, "edge", *run)
-    kind = " (simulated)" if load_site(work / "site").simulated else ""
-    errors = errors_m(watcher.positions, truth)
-    print(f"\nThe subscriber received {len(errors)} positions, with a mean error of {errors.mean():.2f} m{kind}.")
-    if sys.stdout.isatty() and sys.stdin.isatty():
-        print(f"\n{page} and the walk goes on. Press Ctrl-C to end.")
-        _command(work, "edge", *run, "--loop")
+    run = "run", "--replay", str(recording.relative_to(work)), "--loop", "--broker", f"mqtt://{HOST}:{broker_port}"
+    with (
+        subscriber(broker_port, "envcoloc/+/+/+", watcher.receive),
+        _running(work, "edge", *run, "--web", "--state", "state") as process,
+    ):
+        _wait(process, lambda: _is_served(page_port))
+        print(f"\n{page} while the walk is replayed.", flush=True)
+        _wait(process, watcher.has_seen_all.is_set)
+        errors, kind = errors_m(watcher.positions, truth), " (simulated)" if site.simulated else ""
+        print(f"\nThe subscriber received {len(errors)} positions, with a mean error of {errors.mean():.2f} m{kind}.")
+        if sys.stdout.isatty() and sys.stdin.isatty():
+            print(f"\n{page} and the walk goes on. Press Ctrl-C to end.", flush=True)
+            _wait(process, lambda: False)
+
+
+def _is_served(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+def _wait(process: subprocess.Popen[bytes], condition: Callable[[], bool]) -> None:
+    while not condition():
+        if process.poll() is not None:
+            raise SystemExit(process.returncode)  # the command has said why
+        time.sleep(0.05)
 
 
 class _Watcher:
-    def __init__(self, truth: Floats) -> None:
-        self._truth, self._shown_s, self.positions = truth, -np.inf, list[Position]()
+    """Of the recording's first pass, which is over by `end_s`."""
+
+    def __init__(self, truth: Floats, end_s: float) -> None:
+        self._truth, self._end_s, self._shown_s, self.positions = truth, end_s, -np.inf, list[Position]()
+        self.has_seen_all = threading.Event()
 
     def receive(self, topic: str, payload: str) -> None:
-        if not topic.endswith("/position"):
+        position = Position(**json.loads(payload)) if topic.endswith("/position") else None
+        if self.has_seen_all.is_set() or (position and position.time > self._end_s):
+            self.has_seen_all.set()
+        elif position is None:
             print(topic, payload, flush=True)
-            return
-        self.positions.append(position := Position(**json.loads(payload)))
-        if abs(position.time - self._shown_s) >= _SHOWN_EVERY_S:
-            self._shown_s = position.time
-            print(topic, payload, f"\n    error: {errors_m([position], self._truth)[0]:.2f} m", flush=True)
+        else:
+            self.positions.append(position)
+            if abs(position.time - self._shown_s) >= _SHOWN_EVERY_S:
+                self._shown_s = position.time
+                print(topic, payload, f"\n    error: {errors_m([position], self._truth)[0]:.2f} m", flush=True)
 
 
 def _recording(site_folder: Path) -> tuple[Path, Floats]:
@@ -81,13 +111,18 @@ def _recording(site_folder: Path) -> tuple[Path, Floats]:
 
 
 def _command(work: Path, name: str, *arguments: str) -> None:
+    with _running(work, name, *arguments) as process:
+        if process.wait():
+            raise SystemExit(process.returncode)  # the command has said why
+
+
+@contextlib.contextmanager
+def _running(work: Path, name: str, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
     print(f"\n$ {shlex.join([name, *arguments])}", flush=True)
     with subprocess.Popen([Path(sys.executable).with_name(name), *arguments], cwd=work) as process:
         try:
-            process.wait()
+            yield process
         finally:
             # After Ctrl-C too, it ends before its broker and its folder do.
             process.terminate()
             process.wait()
-    if process.returncode:
-        raise SystemExit(process.returncode)  # the command has said why

@@ -53,3 +53,22 @@ export function keyedList(parent, keyOf, make) {
 }
 
 export const byName = (item) => item.name;
+export const isShown = (element) => element.getClientRects().length > 0;
+
+/** Returns a function that calls `draw` only if one of its arguments is another than the last time. */
+export function whenChanged(draw) {
+  let last = null;
+  return (...inputs) => {
+    if (last?.every((each, index) => each === inputs[index])) return;
+    last = inputs;
+    draw(...inputs);
+  };
+}
+
+/** Gives a select these `[value, label]`, unless it has them: it may be open. What was chosen stays so. */
+export function setOptions(select, options) {
+  const [said, chosen] = [JSON.stringify(options), select.value];
+  if (select.dataset.said === said) return;
+  select.dataset.said = said;
+  select.replaceChildren(...options.map(([value, label = value]) => new Option(label, value, false, value === chosen)));
+}

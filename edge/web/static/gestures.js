@@ -18,6 +18,7 @@ let cursor = null;
 
 /**
  * Gives a view's taps to `tool.tap(xy, reach)`, or with null to nobody. `reach` is how far off a finger may be.
+ * `tool.press()`, if there is one, is told of a finger at once, and the map then stays where it is.
  * `tool.grab(xy, reach)` may return a function, which then gets each place that the pointer is dragged to.
  */
 export function setTool(view, tool) {
@@ -36,6 +37,7 @@ function pixelsOf(event) {
 
 chart.onpointerdown = (event) => {
   if (event.button) return;
+  if (currentTool()?.press) return currentTool().press();
   const at = pixelsOf(event);
   chart.setPointerCapture(event.pointerId);
   pointers.set(event.pointerId, at);

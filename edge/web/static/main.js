@@ -1,12 +1,17 @@
-// Starts the page, and switches between its views. Each module listens to the box by itself.
+// Starts the page, and switches between its views. Each module draws its own part of the box's state.
 
-import { box, follow, on, showMistake } from "./api.js";
-import { $ } from "./dom.js";
+import { rescueFocus, showMistake } from "./actions.js";
+import { box, follow, onState, redraw } from "./api.js";
+import { $, whenChanged } from "./dom.js";
 import { showTool } from "./gestures.js";
-import "./devices.js";
-import "./plan.js";
 import "./status.js";
+import "./devices.js";
+import "./building.js";
+import "./plan.js";
+import "./receivers.js";
+import "./shapes.js";
 import "./survey.js";
+import "./history.js";
 
 function showView() {
   const view = $(`view-${location.hash.slice(1)}`) && !box.site?.only_looks ? location.hash.slice(1) : "map";
@@ -16,13 +21,19 @@ function showView() {
   document.querySelector("main").scrollTop = 0;
   showMistake(null);
   showTool();
+  queueMicrotask(redraw);
 }
 
-$("mistake-close").onclick = () => showMistake(null);
+const showNavigation = whenChanged((onlyLooks) => {
+  document.querySelector("nav").hidden = onlyLooks;
+  if (onlyLooks) showView();
+});
+
 addEventListener("hashchange", showView);
-on("site", () => {
-  document.querySelector("nav").hidden = Boolean(box.site.only_looks);
-  if (box.site.only_looks) showView();
+onState(() => {
+  document.body.classList.remove("loading");
+  showNavigation(Boolean(box.site.only_looks));
+  rescueFocus();
 });
 showView();
 follow();

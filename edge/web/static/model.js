@@ -1,75 +1,105 @@
 // Adapting, training and rolling back. The box does them, and keeps the result until it is dismissed.
 
-import { ask, attempt, box, on } from "./api.js";
-import { $, say, setText } from "./dom.js";
-import { counted, inWords, metres, place } from "./words.js";
+import { attempt } from "./actions.js";
+import { box, change, onState } from "./api.js";
+import { $, say, setText, whenChanged } from "./dom.js";
+import { counted, inWords, metres, place, sentences } from "./words.js";
 
-// While it runs, when it is done, and when it failed.
 const TITLES = {
-  adapt: { running: "Adapting…", done: "Adapted", failed: "Not adapted" },
-  train: { running: "Training…", done: "Trained", failed: "Not trained" },
-  rollback: { running: "Rolling back…", done: "Rolled back", failed: "Not rolled back" },
+  adapt: { running: "Adapting…", done: "Adapted", failed: "Not adapted", stopped: "Adapting was stopped" },
+  train: { running: "Training…", done: "Trained", failed: "Not trained", stopped: "Training was stopped" },
+  rollback: { running: "Rolling back…", done: "Rolled back", failed: "Not rolled back", stopped: "Rolling back was stopped" },
 };
 
-let shown = null;
+let adaptOn = null;
 
-export const adapt = (survey) => ask("POST", "adapt", { survey });
-export const train = () => ask("POST", "train");
-const rollBack = (model) => ask("POST", "rollback", { model });
+const active = () => box.work.models.at(-1) ?? null;
+const rounds = () => box.work.surveys.filter(({ kind, left_out, outdated }) => kind === "round" && !left_out && !outdated);
+const rollBack = (version) => change("POST", "rollback", { version });
 
-export function showModel({ latest_support, has_rounds, has_trainer, can_roll_back }) {
-  const { model } = box.live;
+export const adapt = ({ kind, name, version }) => change("POST", "adapt", { kind, name, version });
+export const train = () => change("POST", "train", { version: box.work.rounds_version });
+
+export function roundsInWords() {
+  const named = rounds().map(({ name, left }) => (left && name !== box.work.open?.name ? `${name} (unfinished)` : name));
+  return named.length ? `Training takes ${named.join(", ")}.` : "";
+}
+
+export function showModel(support) {
+  const [{ model }, { has_trainer, models }] = [box.site, box.work];
   const elsewhere = "This box has no trainer: run `trainer train` on a copy of its state folder, then `edge install`.";
-  say($("model-words"), `${model ? `Model ${model} is active.` : "There is no model yet."} ${has_rounds && !has_trainer ? elsewhere : ""}`);
-  $("model-train").hidden = !(has_rounds && has_trainer);
-  $("model-adapt").hidden = !(model && latest_support);
-  $("model-adapt").onclick = attempt(() => adapt(latest_support));
-  setText($("model-adapt"), `Adapt on ${latest_support}`);
-  $("model-undo").hidden = !can_roll_back;
+  const own = model ? `Model ${model.name} is active.` : "There is no model yet.";
+  say($("model-words"), sentences(own, rounds().length && (has_trainer ? roundsInWords() : elsewhere)));
+  $("model-train").hidden = !(rounds().length && has_trainer);
+  $("model-adapt").hidden = !(model && support && !support.left_out);
+  setText($("model-adapt"), `Adapt on ${support?.name}`);
+  adaptOn = support;
+  $("model-undo").hidden = models.length < 2;
 }
 
 function adaptationInWords({ points, realigned, stepped, suspects }) {
-  return [
-    `The mean over ${counted(points, "point")}, each judged while it was left out. The adapted model is active.`,
-    realigned.length ? `The antennas of ${realigned.join(", ")} were re-aligned.` : "",
-    stepped ? "" : "Fine-tuning validated worse, so only the phases and the anchors were renewed.",
+  return sentences(
+    `The mean over ${counted(points, "point")}, each judged while it was left out.`,
+    realigned.length && `The antennas of ${realigned.join(", ")} were re-aligned.`,
+    !stepped && "Fine-tuning validated worse, so only the phases and the anchors were renewed.",
     ...Object.entries(suspects).map(([name, xy]) => `${name} looks mislabelled and was left out: it sounds like ${place(xy)}.`),
-  ].join(" ");
+  );
 }
 
-function jobInWords({ kind, state, progress, result }) {
+/** From the model that is active now, whatever has happened since the job. */
+function consequence({ state, before, after }) {
+  if (!active()) return "";
+  if (active() === before) return after && after !== before ? `Model ${before} is active again since.` : "The model is the same as before.";
+  return state === "done" && active() === after ? `Model ${after} is active.` : `Model ${active()} has become the active one since.`;
+}
+
+function jobInWords(job) {
+  const { kind, state, progress, result } = job;
   if (state === "running") return progress || "The box goes on locating, and you may close this page.";
-  if (state === "failed") return inWords(result);
-  return kind === "adapt" ? adaptationInWords(result) : result;
+  return sentences(state === "failed" && inWords(result), state === "done" && kind === "adapt" && adaptationInWords(result), consequence(job));
+}
+
+/** Pairs of a caption and a length. */
+function figures({ kind, state, after, result }) {
+  const { model } = box.site;
+  if (state === "done" && kind === "adapt") return [["Error before", result.before_m], ["Error after", result.after_m]];
+  return state === "done" && kind === "train" && model?.name === after ? [["Held-out error", model.held_out_error_m]] : [];
 }
 
 function showJob(job) {
-  const { kind, state, result } = job;
-  const adapted = kind === "adapt" && state === "done";
-  setText($("job-title"), TITLES[kind][state]);
+  const { kind, state, before, after } = job;
+  const undoable = state === "done" && kind !== "rollback" && after !== before && active() === after && box.work.models.at(-2) === before;
+  setText($("job-title"), state === "done" && after === before ? "Nothing changed" : TITLES[kind][state]);
   say($("job-words"), jobInWords(job));
   $("job-busy").hidden = state !== "running";
-  $("job-errors").hidden = $("job-undo").hidden = !adapted;
-  setText($("job-close"), adapted ? "Keep" : state === "running" ? "Stop" : "Close");
-  $("job-close").classList.toggle("primary", adapted);
-  if (adapted) {
-    setText($("job-before"), metres(result.before_m));
-    setText($("job-after"), metres(result.after_m));
-  }
+  $("job-undo").hidden = !undoable;
+  setText($("job-close"), undoable ? "Keep" : state === "running" ? "Stop" : "Close");
+  $("job-close").classList.toggle("primary", undoable);
+  [...$("job-errors").children].forEach((figure, index) => {
+    const [caption, length] = figures(job)[index] ?? [];
+    figure.hidden = !caption;
+    if (caption) [caption, metres(length)].forEach((text, at) => setText(figure.children[at], text));
+  });
 }
 
-on("live", () => {
+const bringIntoView = whenChanged((version) => version && $("job").scrollIntoView({ block: "nearest" }));
+
+onState(() => {
   const { job } = box.live;
   $("job").hidden = !job;
   if (job) showJob(job);
-  if (job && job.started !== shown) $("job").scrollIntoView({ block: "nearest" });
-  shown = job?.started;
+  bringIntoView(job?.version);
+}, "work");
+
+$("job-close").onclick = attempt(() => {
+  const { state, version } = box.live.job;
+  return state === "running" ? confirm("Stop it? What it has worked out so far is lost.") && change("POST", "job/stop", { version }) : change("DELETE", "job", { version });
 });
 
 $("model-train").onclick = attempt(train);
-$("job-close").onclick = attempt(() => ask("DELETE", "job"));
-$("job-undo").onclick = attempt(() => rollBack(box.live.job.result.model));
+$("model-adapt").onclick = attempt(() => adapt(adaptOn));
+$("job-undo").onclick = attempt(() => rollBack(box.live.job.after));
 $("model-undo").onclick = attempt(() => {
-  const { model } = box.live;
+  const model = active();
   return confirm(`Give up model ${model}, and return to the one before it?`) && rollBack(model);
 });

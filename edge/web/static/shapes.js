@@ -1,9 +1,11 @@
 // The Floor view: draws and edits the outline and the zones, by taps, drags or typed numbers.
 
-import { ask, attempt, box, on, showMistake } from "./api.js";
-import { $, button, html, row, setText, svg } from "./dom.js";
+import { attempt } from "./actions.js";
+import { box, change, onState } from "./api.js";
+import { $, button, html, keyedList, row, setText, svg } from "./dom.js";
+import { closeEditor, openEditor } from "./editor.js";
+import { isHere, shownFloor } from "./floors.js";
 import { nearest, rounded } from "./geometry.js";
-import { setTool } from "./gestures.js";
 import { pin } from "./viewport.js";
 import { counted, numberIn } from "./words.js";
 
@@ -11,31 +13,26 @@ const GRID_M = 0.1;
 
 const form = $("shape-form");
 let zone = null; // the one being drawn, with no name if it is new; null for the outline
+let floor = null; // as it was when the drawing began
 let corners = [];
 let chosen = -1; // a new corner comes after this one
 
-/** Shows a form of the Floor view with its tool on the map, or with neither the view's start. */
-export function showEditor(editor = null, tool = null) {
-  for (const part of [$("floor-start"), form, $("plan-form")]) part.hidden = part !== (editor ?? $("floor-start"));
-  $("layer-draft").replaceChildren();
-  setTool("floor", tool);
-  showMistake(null);
-  editor?.querySelector("h3").focus();
-}
-
 function edit(title, whose, polygon) {
-  zone = whose;
+  [zone, floor] = [whose, shownFloor()];
   setText($("shape-title"), title);
   $("shape-name").hidden = !zone;
   Object.assign(form.elements.zone, { value: zone?.name ?? "", required: Boolean(zone) });
-  showEditor(form, { tap, grab });
+  openEditor(form, { tap, grab });
   setCorners(polygon ?? []);
 }
 
-/** On a corner of another shape if one is near, so that neighbours leave no gap. */
+const leave = () => closeEditor($(zone ? "add-zone" : "edit-outline"));
+
+/** On the origin or on a corner of another shape if one is near, so that neighbours and storeys leave no gap. */
 function snapped(xy, reach) {
-  const shapes = box.site.zones.filter(({ name }) => name !== zone?.name).map((each) => each.polygon_m);
-  const others = [...shapes.flat(), ...((zone && box.site.outline_m) || [])];
+  const zones = box.site.zones.filter((each) => isHere(each) && each.name !== zone?.name);
+  const outlines = box.site.floors.filter(({ name }) => (name === floor.name) === Boolean(zone));
+  const others = [[0, 0], ...zones.flatMap((each) => each.polygon_m), ...outlines.flatMap((each) => each.outline_m ?? [])];
   return others[nearest(others, xy, reach)] ?? rounded(xy, GRID_M);
 }
 
@@ -80,32 +77,43 @@ function draw() {
 form.onsubmit = attempt(async () => {
   // From the fields, so that one which holds no number is not passed over.
   const polygon_m = [...$("corners").children].map((item) => [...item.querySelectorAll("input")].map(numberIn));
-  if (zone) await ask("PUT", "zones", { name: form.elements.zone.value, was: zone.name, polygon_m });
-  else await ask("PUT", "outline", { polygon_m });
-  showEditor();
+  const shape = { polygon_m, floor: floor.name };
+  if (zone) await change("PUT", "zones", { ...shape, name: form.elements.zone.value, was: zone.name, version: zone.version });
+  else await change("PUT", "outline", { ...shape, version: floor.outline_version });
+  leave();
 });
 
-$("edit-outline").onclick = () => edit("Outline", null, box.site.outline_m);
+$("edit-outline").onclick = () => edit("Outline", null, shownFloor().outline_m);
 $("add-zone").onclick = () => edit("New zone", {}, []);
 $("shape-clear").onclick = () => setCorners([]);
-$("shape-cancel").onclick = () => showEditor();
+$("shape-cancel").onclick = leave;
 $("corner-add").onclick = () => {
   addCorner(corners[chosen] ?? [0, 0]);
   $("corners").children[chosen].querySelector("input").select();
 };
 
-function zoneRow(each) {
-  const { name, polygon_m } = each;
-  const remove = () => confirm(`Delete the zone ${name}?`) && ask("DELETE", "zones", { name });
-  return row(
+$("remove-outline").onclick = attempt(() => {
+  const { name, outline_version } = shownFloor();
+  const wanted = confirm("Remove the outline? The box then suggests no route or grid, and positions are no longer kept within it.");
+  return wanted && change("PUT", "outline", { polygon_m: null, floor: name, version: outline_version });
+});
+
+const showZones = keyedList($("zones"), ({ name }) => name, ({ name }) => {
+  let own;
+  const remove = () => confirm(`Delete the zone ${name}?`) && change("DELETE", "zones", { name, version: own.version });
+  const item = row(
     name,
-    counted(polygon_m.length, "corner"),
-    button("Edit", () => edit("Zone", each, polygon_m), { "aria-label": `Edit ${name}` }),
+    "",
+    button("Edit", () => edit("Zone", own, own.polygon_m), { "aria-label": `Edit ${name}` }),
     button("Delete", attempt(remove), { "aria-label": `Delete ${name}` }),
   );
-}
+  return [item, (now) => setText(item.querySelector("p"), counted((own = now).polygon_m.length, "corner"))];
+});
 
-on("site", () => {
-  setText($("edit-outline"), box.site.outline_m ? "Edit the outline" : "Draw the outline");
-  $("zones").replaceChildren(...box.site.zones.map(zoneRow));
+onState(() => {
+  const { name, outline_m } = shownFloor();
+  for (const heading of document.querySelectorAll(".of-floor")) setText(heading, name ? ` of ${name}` : "");
+  setText($("edit-outline"), outline_m ? "Edit the outline" : "Draw the outline");
+  $("remove-outline").hidden = !outline_m;
+  showZones(box.site.zones.filter(isHere));
 });

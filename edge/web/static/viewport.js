@@ -3,9 +3,8 @@
 import { $, svg } from "./dom.js";
 import { bounds } from "./geometry.js";
 
-const MARGIN_PX = { side: 28, top: 24, bottom: 52 }; // the scale and the zoom buttons are at the bottom
+const MARGIN_PX = 22;
 const PX_PER_M = [1, 2000];
-const chart = $("chart");
 
 let scale = 50; // pixels per metre
 let origin = [0, 0]; // in pixels
@@ -13,9 +12,9 @@ let wanted = [[0, 0], [8, 6]];
 let moved = false; // by the user, whose view then stays
 
 export const metresPerPixel = () => 1 / scale;
-const toPixels = ([x, y]) => [origin[0] + x * scale, origin[1] - y * scale];
+export const toPixels = ([x, y]) => [origin[0] + x * scale, origin[1] - y * scale];
 export const toMetres = ([left, top]) => [(left - origin[0]) / scale, (origin[1] - top) / scale];
-const size = () => [chart.clientWidth, chart.clientHeight];
+export const size = () => [$("canvas").clientWidth, $("canvas").clientHeight];
 export const middle = () => size().map((length) => length / 2);
 
 /** A group at a place, whose children are measured in pixels and stand upright. */
@@ -31,9 +30,9 @@ export function frame(places, now = false) {
 export function fit() {
   const [[left, bottom], [right, top]] = wanted;
   const [width, height] = size();
-  const room = [width - 2 * MARGIN_PX.side, height - MARGIN_PX.top - MARGIN_PX.bottom];
+  const room = [width - 2 * MARGIN_PX, height - 2 * MARGIN_PX];
   scale = Math.max(PX_PER_M[0], Math.min(room[0] / Math.max(right - left, 2), room[1] / Math.max(top - bottom, 2)));
-  origin = [(width - (left + right) * scale) / 2, MARGIN_PX.top + (room[1] + (bottom + top) * scale) / 2];
+  origin = [(width - (left + right) * scale) / 2, (height + (bottom + top) * scale) / 2];
   moved = false;
   draw();
 }
@@ -60,7 +59,7 @@ export function reveal(xy) {
 function draw() {
   $("world").setAttribute("transform", `matrix(${scale} 0 0 ${-scale} ${origin[0]} ${origin[1]})`);
   $("world").style.setProperty("--px", 1 / scale);
-  const step = [0.1, 0.5, 1, 2, 5, 10, 20, 50].find((each) => each * scale >= 32);
+  const step = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50].find((each) => each * scale >= 32);
   const [[left, top], [right, bottom]] = [toMetres([0, 0]), toMetres(size())];
   let lines = "";
   for (let x = Math.ceil(left / step) * step; x < right; x += step) lines += `M${x} ${bottom}V${top}`;
@@ -70,4 +69,4 @@ function draw() {
   $("scale").textContent = `${step} m`;
 }
 
-new ResizeObserver(() => (moved ? draw() : fit())).observe($("stage"));
+new ResizeObserver(() => (moved ? draw() : fit())).observe($("canvas"));
