@@ -37,7 +37,7 @@ home-assistant: $(VENV)/.dev
 	test -x $(HASS_VENV)/bin/python || $(HASS_PYTHON) -m venv $(HASS_VENV)
 	$(HASS_VENV)/bin/python -m pip install --quiet $(HASS)
 	$(HASS_VENV)/bin/python -m pip install --quiet $$($(HASS_VENV)/bin/python tests/home_assistant/requirements.py)
-	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh \
+	unshare $$([ "$$(id -u)" = 0 ] || echo --map-root-user) --net sh -c 'ip link set lo up && exec "$$@"' sh \
 		env HASS_PROGRAM=$(abspath $(HASS_VENV))/bin/hass OMP_NUM_THREADS=1 $(BIN)/pytest tests/home_assistant
 
 # A marker file for each extra that is installed.

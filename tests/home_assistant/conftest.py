@@ -17,7 +17,7 @@ def pytest_runtest_setup():
 @pytest.fixture
 def hass(broker, tmp_path):
     with HomeAssistant(os.environ["HASS_PROGRAM"], tmp_path / "hass") as running:
-        running.add_broker(broker.port)
+        running.add_broker(broker="127.0.0.1", port=broker.port)
         yield running
         complaints = re.findall(r"(?:WARNING|ERROR).*(?:envcoloc|template).*", running.log)
         # Older versions clear a removed device's topic once more, and then wonder at their own message.

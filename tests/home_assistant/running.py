@@ -57,12 +57,17 @@ class HomeAssistant:
     def log(self):
         return (self._folder / "output.log").read_text()
 
-    def add_broker(self, port):
-        """As in the dialogue that adds the MQTT integration."""
-        form = self.request("/api/config/config_entries/flow", {"handler": "mqtt"})
-        answer = _defaults(form["data_schema"]) | {"broker": "127.0.0.1", "port": port}
-        result = self.request(f"/api/config/config_entries/flow/{form['flow_id']}", answer)
-        assert result["type"] == "create_entry", result
+    def add_broker(self, authority=None, **answers):
+        """Fill in the dialogue that adds the MQTT integration. Older versions take several steps over it."""
+        form = self.request("/api/config/config_entries/flow", {"handler": "mqtt", "show_advanced_options": True})
+        answers = {"advanced_options": bool(authority), "set_client_cert": False, "set_ca_cert": "off"} | answers
+        for _ in range(3):
+            if authority:
+                answers |= {"set_ca_cert": "custom", "certificate": asyncio.run(self._upload(authority))}
+            path = f"/api/config/config_entries/flow/{form['flow_id']}"
+            if (form := self.request(path, _filled(form["data_schema"], answers)))["type"] == "create_entry":
+                return
+        raise AssertionError(form)
 
     def add_person(self, name, tracker):
         asyncio.run(self._command({"type": "person/create", "name": name, "device_trackers": [tracker]}))
@@ -103,6 +108,12 @@ class HomeAssistant:
         grant = client | {"grant_type": "authorization_code", "code": code}
         return self.request("/auth/token", grant, urllib.parse.urlencode)["access_token"]
 
+    async def _upload(self, path):
+        async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {self._token}"}) as session:
+            (form := aiohttp.FormData()).add_field("file", path.read_bytes(), filename=path.name)
+            async with session.post(f"{self._url}/api/file_upload", data=form) as answer:
+                return (await answer.json())["file_id"]
+
     async def _command(self, command, then=None):
         async with aiohttp.ClientSession() as session, session.ws_connect(f"{self._url}/api/websocket") as socket:
             for message in ({"type": "auth", "access_token": self._token}, {"id": 1, **command}):
@@ -122,14 +133,12 @@ class HomeAssistant:
         await self._command({"type": "subscribe_events", "event_type": "state_changed"}, note_changes)
 
 
-def _defaults(fields):
-    """What a form holds before anything is typed into it."""
-    answer = {}
+def _filled(fields, answers):
+    """A form with these answers typed in, and else as it came."""
+    filled = {}
     for field in fields:
-        if "schema" in field:
-            answer[field["name"]] = _defaults(field["schema"])
-        elif (value := field.get("default", field.get("description", {}).get("suggested_value"))) is not None:
-            answer[field["name"]] = value
-        elif field.get("required") and field["name"].startswith("set_"):
-            answer[field["name"]] = False if "boolean" in field["selector"] else "off"
-    return answer
+        offered = field.get("default", field.get("description", {}).get("suggested_value"))
+        value = _filled(field["schema"], answers) if "schema" in field else answers.get(field["name"], offered)
+        if value is not None:
+            filled[field["name"]] = value
+    return filled

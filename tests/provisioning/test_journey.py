@@ -46,25 +46,30 @@ class Installation(Room):
 
     broker_address = None  # if it is not the box's own
 
-    def __init__(self, folder):
+    def __init__(self, folder, simulation):
         contextlib.ExitStack.__init__(self)
-        self.folder, self.simulation, self._playing = folder, Trained.simulation(), None
+        self.folder, self.simulation, self._playing = folder, simulation, None
+
+    def plug_in_receivers(self, keys):
+        """Returns the machines behind `routers`."""
+        self.pi = self.enter_context(PiReceiver(self.folder / "pi", "127.0.0.3", keys))
+        self.asus = [self.enter_context(SshReceiver(self.folder / name, keys, bare=True)) for name in ("ap1", "ap2")]
+        self.routers = {"ap1": self.asus[0], "ap2": self.asus[1], "ap3": self.pi.radio}
+        return (*self.asus, self.pi)
 
     def unpack(self):
         self.enter_context(private_network())
         keys = SshKeys(self.folder / "ssh")
         self.box = self.enter_context(Machine(self.folder / "box", "127.0.0.2", keys))
-        self.pi = self.enter_context(PiReceiver(self.folder / "pi", "127.0.0.3", keys))
-        self.asus = [self.enter_context(SshReceiver(self.folder / name, keys, bare=True)) for name in ("ap1", "ap2")]
-        self.routers = {"ap1": self.asus[0], "ap2": self.asus[1], "ap3": self.pi.radio}
+        devices = self.plug_in_receivers(keys)
         self.state = self.box.root / "var/lib/envcoloc"
 
         self.desk = Workstation(self.folder, keys)
         build_wheel(self.desk.files / "wheels")
         (self.desk.kit / "appliance.lock").write_text(repack_dependencies(self.desk.files / "wheels"))
         site = self.simulation.site().model_dump(mode="json", exclude_defaults=True, exclude={"devices", "anchors"})
-        for receiver, device in zip(site["receivers"].values(), (*self.asus, self.pi), strict=True):
-            receiver |= {"host": device.host, "kind": "pi" if device is self.pi else "router"}
+        for receiver, device in zip(site["receivers"].values(), devices, strict=True):
+            receiver |= {"host": device.host, "kind": "pi" if isinstance(device, PiReceiver) else "router"}
         (self.desk.site / "site.toml").write_text(tomlkit.dumps(site))
 
         closing = threading.Event()
@@ -133,7 +138,7 @@ class Installation(Room):
 
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
-    with Installation(tmp_path_factory.mktemp("journey")) as site:
+    with Installation(tmp_path_factory.mktemp("journey"), Trained.simulation()) as site:
         site.unpack()
         yield site
 
