@@ -6,16 +6,13 @@ from pathlib import Path
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
+from edge.provisioning.agreement import agreed_site
 from edge.settings import parse_settings
 from edge.site import Site, edit_site, load_site, site_toml
 from edge.site.removed import note_enrolment, site_to_seed
 from edge.survey.enrol import written_key
+from edge.survey.planning import all_surveys
 from edge.toml_edit import Table
-
-# The playbook arms the radios by these, so the box must agree with it.
-WIRING = ("channel", "receivers")
-# The page and the commands edit these on the box, from where they are fetched.
-BOX_KEYS = ("devices", "anchors", "zones", "outline_m", "floors")
 
 
 def seed_site(state: State, text: str) -> bool:
@@ -30,9 +27,9 @@ def seed_site(state: State, text: str) -> bool:
             note_enrolment(state.folder, seeded)
             return True
         own = load_site(state.site_file)
-        check_same_name(own, wanted)
+        wanted = agreed_site(own, wanted, surveyed=bool(all_surveys(state)))
         note_enrolment(state.folder, own)
-        keys = {key for key in WIRING if getattr(own, key) != getattr(wanted, key)}
+        keys = {key for key in Site.model_fields if getattr(own, key) != getattr(wanted, key)}
         if keys and state.history():
             _check_model_still_fits(state, wanted)
         if keys:
@@ -62,9 +59,3 @@ def _check_model_still_fits(state: State, wanted: Site) -> None:
         raise UserError("the workstation's site.toml", cause, fix)
     if gone := [name for name in trained.receivers if name not in wanted.receivers]:
         raise UserError("the workstation's site.toml", f"the box's model needs {', '.join(gone)} as a receiver", fix)
-
-
-def check_same_name(on_box: Site, on_workstation: Site) -> None:
-    if on_box.name != on_workstation.name:
-        cause = f'this box serves the site "{on_box.name}", but its site.toml here is for "{on_workstation.name}"'
-        raise UserError("the inventory", cause, "Check the box's address and its `envcoloc_site_dir`.")

@@ -1,6 +1,7 @@
 """Surveys on their way from a box to the workstation, as one zip archive of those that changed."""
 
 import hashlib
+import re
 import shutil
 import tempfile
 import zipfile
@@ -11,7 +12,8 @@ from typing import BinaryIO
 from edge.errors import UserError
 from edge.files import write_atomically
 from edge.model.state import State
-from edge.provisioning.seed import BOX_KEYS, check_same_name, copy_keys
+from edge.provisioning.agreement import BOX_KEYS, agreed_site
+from edge.provisioning.seed import copy_keys
 from edge.site import Site, load_site
 from edge.site.points import POINTS_FILE
 from edge.site.settings import SITE_FILE
@@ -49,8 +51,10 @@ def unpack(archive: Path, site_dir: Path) -> list[str]:
     with tempfile.TemporaryDirectory(prefix=".fetch-", dir=site_dir) as scratch:
         arrived = Path(scratch)
         shutil.unpack_archive(archive, arrived, "zip")
-        check_same_name(load_site(arrived), load_site(site_dir))
         surveys = _surveys(arrived)
+        agreed = agreed_site(
+            load_site(arrived), load_site(site_dir), surveyed=bool(surveys or fetched_stamps(site_dir))
+        )
         for name, new in surveys.items():
             _check_same_survey(new, site_dir / name)
             _check_no_correction_is_lost(new / POINTS_FILE, site_dir / name / POINTS_FILE)
@@ -61,14 +65,14 @@ def unpack(archive: Path, site_dir: Path) -> list[str]:
                 if (target := site_dir / name / part.name).is_dir():
                     shutil.rmtree(target)
                 part.replace(target)
-        return [*surveys, *_take_box_keys(load_site(arrived), site_dir)]
+        return [*surveys, *_take_box_keys(agreed, site_dir)]
 
 
 def _take_box_keys(on_box: Site, site_dir: Path) -> list[str]:
     """Take over what is enrolled and drawn on the box. Whatever else the workstation's site.toml says, it keeps."""
     here = load_site(site_dir)
     open_keys = on_box.model_fields_set - here.model_fields_set
-    keys = [key for key in Site.model_fields if key in {*BOX_KEYS, *open_keys}]
+    keys = [key for key in Site.model_fields if key in {*BOX_KEYS, "receivers", *open_keys}]
     if not (changed := [key for key in keys if getattr(on_box, key) != getattr(here, key)]):
         return []
     write_atomically(site_dir / f"{SITE_FILE}.before-fetch", (site_dir / SITE_FILE).read_bytes())
@@ -78,9 +82,14 @@ def _take_box_keys(on_box: Site, site_dir: Path) -> list[str]:
 
 def _check_same_survey(new: Path, old: Path) -> None:
     """A box that was set up anew counts from round1 again. survey.toml holds the date, which tells the two apart."""
-    notes = [path.read_bytes() if path.exists() else None for path in (new / "survey.toml", old / "survey.toml")]
+    notes = [_without_floor(path) if path.exists() else None for path in (new / "survey.toml", old / "survey.toml")]
     if old.exists() and (notes[0] != notes[1] or not (notes[1] or (old / _STAMP).exists())):
         raise UserError(old, "the box has another survey of this name", "Rename this folder, and fetch again.")
+
+
+def _without_floor(notes: Path) -> bytes:
+    """The box adds that line when a site gets its first floors."""
+    return re.sub(rb"(?m)^floor = .*\n", b"", notes.read_bytes())
 
 
 def _check_no_correction_is_lost(new: Path, old: Path) -> None:

@@ -165,6 +165,40 @@ def test_a_fetch_never_overwrites_another_survey_of_the_same_name(fetch, tmp_pat
     assert contents(tmp_path / "desk") == before
 
 
+GROUND, UPPER = "[floors.ground]\nelevation_m = 0\n", "[floors.upper]\nelevation_m = 3\n"
+HALL = 'floor = "ground"\nposition_m = [1, 2]\n'
+LANDING = '[receivers.landing]\nfloor = "upper"\nposition_m = [3, 4]\n'
+
+
+@pytest.mark.parametrize("on_desk", [SITE, f"{SITE}position_m = [1, 2]\n"])
+@pytest.mark.parametrize("first", ["seed", "fetch"])
+def test_floors_and_places_from_the_page_outlast_the_playbooks(fetch, tmp_path, on_desk, first):
+    write(tmp_path, {"desk/site.toml": on_desk})
+    fetch()
+    drawn = f"{SITE}{HALL}{GROUND}{UPPER}"
+    write(tmp_path / "box", {"site.toml": drawn, "rounds/round1/survey.toml": 'floor = "ground"\ndate = 2027-01-01'})
+    assert first == "fetch" or not seed_site(State(tmp_path / "box"), on_desk)
+    fetch()
+    assert (tmp_path / "box/site.toml").read_text() == drawn
+    assert load_site(tmp_path / "desk") == load_site(tmp_path / "box")
+    assert "ground" in (tmp_path / "desk/rounds/round1/survey.toml").read_text()
+
+
+def test_a_floor_that_is_added_on_the_workstation_goes_to_the_box_with_its_receivers(fetch, tmp_path):
+    house, box = f"{SITE}{HALL}{LANDING}{GROUND}{UPPER}", State(tmp_path / "box")
+    with pytest.raises(UserError, match="Add the floors on the page too"):
+        seed_site(box, house)
+    write(tmp_path, {"box/site.toml": f"{SITE}{HALL}{GROUND}", "desk/site.toml": house})
+    fetch()
+    assert (tmp_path / "desk/site.toml").read_text() == house
+    assert seed_site(box, house)
+    assert load_site(box.folder) == load_site(tmp_path / "desk")
+
+    seed_site(unused := State(tmp_path / "unused"), f"outline_m = [[0, 0], [7, 0], [7, 5]]\n{SITE}")
+    assert seed_site(unused, house)
+    assert load_site(unused.folder) == load_site(tmp_path / "desk")
+
+
 def test_updating_a_kit_keeps_the_installers_files_and_other_folders_are_refused(tmp_path):
     write_kit(tmp_path / "kit")
     assert list(load_site(tmp_path / "kit/sites/flat").receivers) == ["hall", "desk", "sofa"]
