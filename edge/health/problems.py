@@ -6,7 +6,7 @@ NO_DEVICES = Problem(name="no_devices", cause="no device is enrolled", fix="Run 
 NO_MODEL = Problem(
     name="no_model",
     cause="there is no model yet, so there are no positions",
-    fix="Record a round with `edge survey`, then run `edge train`, or `edge install BUNDLE`.",
+    fix="Survey on the page or with `edge survey --stroll`, then run `edge train`, or `edge install BUNDLE`.",
 )
 OVERLOADED = Problem(
     name="overloaded",

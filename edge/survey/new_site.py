@@ -68,10 +68,10 @@ def lay_out_floor(state: State, outline_m: Corners | None, spacing_m: float | No
             raise UserError(state.site_file, "the floor has another outline", "Edit it there, and leave out --size.")
         with state.lock():
             site = edit_site(state.site_file, lambda document: document.update(outline_m=list(map(list, outline_m))))
-    if spacing_m is not None or (site.outline_m and not (state.folder / GRID_FILE).exists()):
+    if spacing_m is not None or (any(site.outlines_m) and not (state.folder / GRID_FILE).exists()):
         points = write_grid(state, SPACING_M if spacing_m is None else spacing_m)
         print(f"Wrote {len(points)} points to {state.folder / GRID_FILE}. Take out those where nobody can stand.")
-    elif not site.outline_m:
+    elif not any(site.outlines_m):
         print("For a grid of points, give --size WIDTHxDEPTH, or `outline_m` in site.toml, and run this again.")
 
 

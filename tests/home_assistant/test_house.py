@@ -3,7 +3,6 @@
 The stroll is walked at its real pace, so this takes about ten minutes. Like the installer's journey, it needs root.
 """
 
-import json
 import math
 import os
 import re
@@ -51,10 +50,10 @@ def test_from_an_empty_box_to_home_assistant(tmp_path):
         site.unpack()
         site.stand((2, 2), rate_hz=RATE_HZ)
         site.playbook("ansible-playbook site.yml")
-        print(site.box.run(on_page("edge init")))
+        assert "points to" in site.box.run(on_page("edge init"))
         site.box.run(f"{on_page('edge enrol phone')} {format_mac(DEVICE_MAC)}")
-        print(site.box.run(on_page("edge doctor")))
-        print(site.stroll())
+        site.box.run(on_page("edge doctor"))
+        assert "100% of ground, 100% of upper is covered" in site.stroll()
         site.play()
         site.playbook("ansible-playbook fetch.yml")
         site.on_desk("trainer train sites/flat --out sites/flat/model")
@@ -67,6 +66,7 @@ def test_from_an_empty_box_to_home_assistant(tmp_path):
             hass.add_broker(secrets / "mqtt-authority.crt", broker=site.box.address, port=8883, **login)
             hass.add_person("Ada", "device_tracker.phone")
             scene = site.simulation.scene
+            # The phone jumps from room to room, so now and then it passes for two until that doubt has faded.
             for floor, storey in scene.floors.items():
                 for zone, xy_m in zip(storey.zones, [(4.1, 3.5), (2, 1.5), (1.7, 5.5), (7.3, 3)], strict=True):
                     site.stand((*xy_m, storey.elevation_m), rate_hz=RATE_HZ)
@@ -76,5 +76,8 @@ def test_from_an_empty_box_to_home_assistant(tmp_path):
                     hass.wait_for(
                         occupancy | {"sensor.phone_floor": floor, "sensor.phone_zone": zone, "person.ada": "home"}
                     )
-                    print(zone, xy_m, json.dumps(site.position()))
-            print(site.box.attempt("edge doctor").stdout, hass.changes)
+                    position = site.position()
+                    assert position["z"] == storey.elevation_m + 1
+                    assert math.dist((position["x"], position["y"]), xy_m) < 1
+            floors = [state for entity, state in hass.changes if entity == "sensor.phone_floor"]
+            assert [state for state in floors if state in scene.floors] == ["ground", "upper"]

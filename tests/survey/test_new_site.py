@@ -9,11 +9,12 @@ import pytest
 
 from edge.nexmon import read_capture
 from edge.radio import format_mac
-from edge.site import load_site, load_survey, read_notes, read_points, write_notes
+from edge.site import load_site, load_survey, read_notes, read_points, site_toml, write_notes
 from tests.commands import command_line, refusal, run
 from tests.standins.room import Room
 from tests.standins.ssh import wait_for
 from tests.trained import Trained
+from trainer.simulate import Simulation, house
 from trainer.simulate.simulation import ANCHOR_MAC, STRANGER_MAC
 from trainer.simulate.traffic import DEVICE_MAC
 
@@ -162,3 +163,9 @@ def test_init_never_overwrites_a_site(state):
     assert "never overwritten" in refusal("edge", "init", "--state", state, "--channel", "36/80", "--pi", "pi")
     assert "Next, run: edge survey" in run("edge", "init", "--state", state, "--seconds", 0)
     assert (state / "site.toml").read_text() == before
+
+
+def test_init_lays_a_grid_over_every_floor(tmp_path):
+    (tmp_path / "site.toml").write_text(site_toml(Simulation(house()).site()))
+    run("edge", "init", "--state", tmp_path, "--seconds", 0)
+    assert {point.floor for point in read_points(tmp_path / "grid.csv")} == {"ground", "upper"}
