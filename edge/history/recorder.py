@@ -43,6 +43,10 @@ class Recorder:
     def problem(self) -> Problem | None:
         return self._journal.problem if self._journal else None
 
+    @property
+    def zones(self) -> dict[str, str]:
+        return {device: visit.zone for device, visit in self._visits.ongoing.items() if visit.zone}
+
     def configure(self, site: Site, settings: LocatorSettings, *, publishing: bool) -> None:
         self._site, self._publishing = site, publishing
         self._visits.configure(site, settings.offline_after_s)

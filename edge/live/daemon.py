@@ -75,6 +75,7 @@ class Daemon:
                 self._source = Listener(self.live)
             stack.callback(self._source.close)
             self._sinks = stack.enter_context(Sinks(self.live, options.broker))
+            self._locator.resume(self._sinks.zones)
             self._web = stack.enter_context(closing(WebServer(self.live, options.web)))
             self._stack = stack.pop_all()
 

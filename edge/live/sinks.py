@@ -28,6 +28,11 @@ class Sinks:
     def problems(self) -> list[Problem]:
         return [problem for problem in (self.mqtt.problem, self._recorder.problem) if problem]
 
+    @property
+    def zones(self) -> dict[str, str]:
+        """By device. At the start, those of the last run."""
+        return self._recorder.zones
+
     def publish(self, events: Sequence[Event]) -> None:
         self.mqtt.publish(events)
         self._recorder.note(events, hearing=self.mqtt.hearing)

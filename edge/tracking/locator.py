@@ -46,7 +46,13 @@ class Locator:
         self.health, self._health_s = HealthMonitor(), -math.inf
         self._online: dict[str, Presence] = {}
         self._zones, self._rezoned, self._deaf_s = Zones({}), list[Event](), -math.inf
+        self._earlier_zones: dict[str, str] = {}
+        self._started_s = math.inf
         self.update(model, site)
+
+    def resume(self, zones: Mapping[str, str]) -> None:
+        """Where the last run left devices. Their first positions then keep or leave a zone as any other does."""
+        self._earlier_zones = dict(zones)
 
     def update(self, model: Model | None, site: Site, settings: LocatorSettings | None = None) -> None:
         """Go on with another model or changed settings. Devices keep their tracks and zones, and alarms stand."""
@@ -117,7 +123,7 @@ class Locator:
             if fixes := tracker.fix(now_s, 1 / self.rate_hz):
                 events += self._positions(tracker, fixes, unix_offset_s)
         if now_s - self._health_s >= _HEALTH_EVERY_S:
-            self._health_s = now_s
+            self._health_s, self._started_s = now_s, min(self._started_s, now_s)
             health = self.health.report(now_s, tracker.keeper if tracker else None)
             self._deaf_s = now_s if health.deaf else self._deaf_s
             shared = [shared_address(name) for name, device in self._online.items() if device.jumps.conflicting]
@@ -145,7 +151,8 @@ class Locator:
         ):
             name, radius_m = self._names[index], math.hypot(spread_m, _LAG_M * moved)
             if arrived := name not in self._online:
-                self._online[name] = Presence()
+                zone = self.site.zones.get(earlier := self._earlier_zones.pop(name, ""))
+                self._online[name] = Presence.resumed(time_s, zone.floor, earlier) if zone else Presence()
                 events.append(Availability(name, online=True))
             device, last_zone = self._online[name], self._online[name].zone
             device.jumps.observe(Sighting(time_s, x, y, radius_m), frames_conflict)
@@ -164,6 +171,8 @@ class Locator:
     def _gone(self) -> list[Event]:
         """Those that were silent for `offline_after_s`, while the box listened all the time."""
         events, since_s = list[Event](), self.health.listened_s - self._settings.offline_after_s
+        if max(self._started_s, self._deaf_s) < since_s:
+            self._earlier_zones.clear()
         for name in [name for name, device in self._online.items() if max(device.seen_s, self._deaf_s) < since_s]:
             del self._online[name]
             events += [ZoneChange(name, None), Availability(name, online=False)]

@@ -20,6 +20,11 @@ class Presence:
     _trusted_s: float = -math.inf
     _doubted_since_s: float = math.inf
 
+    @staticmethod
+    def resumed(time_s: float, floor: str | None, zone: str) -> "Presence":
+        """After a restart the receivers come back one by one, so the first positions are often doubtful."""
+        return Presence(floor=floor, zone=zone, _trusted_s=time_s)
+
     def reach(self, floor: str | None) -> None:
         """No zone is kept on another floor."""
         if floor != self.floor:

@@ -30,8 +30,12 @@ def test_nobody_comes_or_goes_but_those_who_do(hass, broker, trained, state, tmp
         room.stand(WEST)
         hass.wait_for(shown("west"))
 
-        room.play()  # the phone sleeps, so only the box's memory can keep it at home
         since = len(hass.changes)
+        locator.kill()
+        hass.wait_for(unavailable)
+        locator.start()
+        hass.wait_for(shown("west"))
+        room.play()  # the phone sleeps, so only the box's memory can keep it at home
         for stop, start in (
             (capture.process.kill, capture.start),
             (locator.kill, locator.start),

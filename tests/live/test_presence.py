@@ -57,6 +57,20 @@ def test_frames_that_end_between_two_beacons_do_not_pass_for_an_empty_house(trai
     assert (left(cut_off), deaf(cut_off)[-1]) == (False, True)
 
 
+@pytest.mark.parametrize(("unheard_s", "zones"), [(0, ["west"]), (7, [None, "west"])])
+def test_a_device_keeps_its_zone_while_the_receivers_come_back_after_a_restart(trained, unheard_s, zones):
+    model = State(trained.adapted_state).model()
+    stage = Stage(model, site := State(trained.adapted_state).site(model))
+    stage.locator.update(model, site, LocatorSettings(offline_after_s=4))
+    stage.locator.resume({"phone": "west"})
+    stage.play([], unheard_s or 0.1)
+    stage.out_of_range = {(receiver, site.devices["phone"].mac) for receiver in ("ap2", "ap3")}
+    first = stage.stand(PLACE, 1)
+    stage.out_of_range = set()
+    assert first.positions()[0].quality == "few_receivers"
+    assert first.zones() + stage.stand(PLACE, 2).zones() == zones
+
+
 def test_a_sleeping_device_s_zone_follows_the_site(trained):
     def after(**zones):
         stage.locator.update(stage.locator.model, stage.locator.site.model_copy(update={"zones": zones}))
