@@ -18,7 +18,7 @@ from benchmarks.accuracy import command
 from benchmarks.tables import markdown
 from edge.site import load_site, load_survey
 from edge.tracking.zones import Zones
-from trainer.simulate import flat, house, room
+from trainer.simulate import Simulation, flat, house, room, write_site, write_stroll
 
 CASES = ("stroll", "stroll-before", "adapted", "day")
 TRACED = ("lab", "office", "blocked", "hall", "house")

@@ -16,10 +16,16 @@ BOX_FILE = "edge.toml"
 
 
 class LocatorSettings(Settings):
-    """`offline_after_s`: how long a silent device keeps its last zone. `position_rate_hz`: the most per device."""
+    """
+    Attributes:
+        offline_after_s: how long a silent device keeps its last zone.
+        position_rate_hz: the most for each device.
+        learn: whether the box keeps its map up to date from the devices' everyday movement.
+    """
 
     offline_after_s: Annotated[float, Field(gt=0)] = 300.0
     position_rate_hz: Annotated[float, Field(gt=0, le=100)] = 6.0
+    learn: bool = True
 
 
 def _page_url(url: str) -> str:

@@ -28,22 +28,15 @@ _AT_A_TIME = 2000  # windows
 
 
 def remapped(model: Model, samples: Samples, run_all: RunAll = map) -> Model:
-    """With the maps of these aligned samples."""
+    """With the maps of these aligned samples, and the same name and parameters."""
     arrays, radios = model.bundle.arrays, radios_of(model.spec.site, model.extractor.cores)
     views = []
     for view, own in enumerate(arrays.views):
         heard = replace(samples, features=np.where(model.usable[view, :, None], samples.features[:, view], np.nan))
         radio_map = fit_map(heard, radios, arrays.cells_m.astype(np.float64), arrays.floor_numbers, run_all)
         views.append(replace(own, network=radio_map._asdict()))
-    hearing = None if arrays.hearing is None else fit_hearing(samples, arrays.cells_m, arrays.floor_numbers)
-    return with_arrays(model, replace(arrays, views=tuple(views), hearing=hearing))
-
-
-def with_arrays(model: Model, arrays: ModelArrays) -> Model:
-    """Its name, its parameters and its alignment stay."""
-    other = _model(replace(model.bundle, arrays=arrays)).adapted(model.parameters, name=model.name)
-    other.alignment, other.surveyed_anchors = model.alignment, model.surveyed_anchors
-    return other
+    other = _model(replace(model.bundle, arrays=replace(arrays, views=tuple(views))))
+    return other.adapted(model.parameters, name=model.name)
 
 
 def coarse(model: Model, view: int) -> Model:

@@ -13,6 +13,7 @@ from edge.health.problems import NO_DEVICES, NO_MODEL
 from edge.health.report import Health
 from edge.importing.clocks import import_recording
 from edge.live.alignment import AlignmentSaver
+from edge.live.learner import Learner
 from edge.live.listener import Listener
 from edge.live.reloader import Reloader
 from edge.live.replay import Replay
@@ -56,6 +57,7 @@ class Daemon:
         self._health: Health | None = None
         self._logged_s: dict[tuple[str, str], float] = {}
         self._saver: AlignmentSaver | None = None
+        self._learner: Learner | None = None
         self._socket: StatusSocket | None = None
         with ExitStack() as stack:
             self._reloader = stack.enter_context(closing(Reloader(state, replaying=options.replay is not None)))
@@ -72,6 +74,7 @@ class Daemon:
                 self._socket = stack.enter_context(closing(StatusSocket(state.folder)))
                 self._saver = AlignmentSaver(state)
                 stack.callback(self._saver.close, self._locator)
+                self._learner = stack.enter_context(closing(Learner(state, self._locator)))
                 self._source = Listener(self.live)
             stack.callback(self._source.close)
             self._sinks = stack.enter_context(Sinks(self.live, options.broker))
@@ -116,6 +119,8 @@ class Daemon:
         self.live.answer_heat_requests(self._locator)
         if self._saver:
             self._saver.save_if_due(self._locator, now_s)
+        if self._learner:
+            self._learner.learn_if_due(setup, now_s)
         self.live.status = self._status(setup)
         self._log(self.live.status.problems, now_s)
         if self._socket:
