@@ -14,7 +14,6 @@ from edge.model.floor import Floor
 from edge.model.model import Model
 from edge.radio_map.arrays import RadioMap
 from edge.radio_map.fit import fit_map
-from edge.radio_map.hearing import fit_hearing
 from edge.radio_map.patches import in_patches
 from edge.radio_map.radios import radios_of
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from edge.arrays import Floats
 from edge.box import LocatorSettings
 from edge.health.monitor import HealthMonitor
+from edge.learning.diary import Diary
 from edge.model.model import Alignment, Model
 from edge.model.quality import Quality
 from edge.nexmon import Packets
@@ -30,6 +31,7 @@ class Locator:
 
     Attributes:
         rate_hz: the most positions a second for each device. A daemon under overload may lower it.
+        diary: if it is given one, it gets the fingerprints of trusted positions.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Locator:
     ) -> None:
         self._settings = settings or LocatorSettings()
         self.rate_hz, self._most_searches = self._settings.position_rate_hz, most_searches
+        self.diary: Diary | None = None
         self._tracker: Tracker | None = None
         self.health, self._health_s = HealthMonitor(), -math.inf
         self._online: dict[str, Presence] = {}
@@ -140,7 +143,8 @@ class Locator:
         columns = estimates.xy_m.tolist(), estimates.radius_m.tolist(), fixes.moved.tolist(), fixes.frames_conflict
         floors = estimates.floor.tolist()
         zones = self._zones.at(estimates.xy_m, [self._floor_names[floor] for floor in floors])
-        for index, time_s, (x, y), spread_m, moved, frames_conflict, (rated, receivers), floor, found in zip(
+        for row, index, time_s, (x, y), spread_m, moved, frames_conflict, (rated, receivers), floor, found in zip(
+            range(len(floors)),
             fixes.devices,
             fixes.time_s,
             *columns,
@@ -157,6 +161,8 @@ class Locator:
             device, last_zone = self._online[name], self._online[name].zone
             device.jumps.observe(Sighting(time_s, x, y, radius_m), frames_conflict)
             quality: Quality = "conflicting" if device.jumps.conflicting else rated
+            if self.diary is not None and quality == "ok":
+                self.diary.note(index, time_s, (x, y), fixes.aligned[row], fixes.frames[row], moved)
             device.reach(self._floor_names[floor])
             device.move(time_s, (x, y), quality, self._zones.after(device.zone, found, x, y, radius_m))
             place = round(x, 3), round(y, 3), self._z_m[floor], round(radius_m, 3)

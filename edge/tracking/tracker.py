@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Bools, Ints
+from edge.arrays import Bools, Floats, Ints
 from edge.calibration.keeper import CalibrationKeeper
 from edge.fingerprint.pooling import WINDOW_S
 from edge.model.floor import Estimates
@@ -30,6 +30,8 @@ class Fixes:
     frames_conflict: list[bool]
     evidence: Evidence
     estimates: Estimates
+    aligned: Floats
+    frames: list[int]
 
 
 class Tracker:
@@ -113,4 +115,4 @@ class Tracker:
         frames_conflict = [self._comparer.conflict(device, now_s) for device in due.devices]
         if self._focus:
             self._focus.follow(due.devices, self.filter.likeliest_cells(due.devices), now_s - self._heard_s)
-        return Fixes(due.devices, due.time_s, moved, frames_conflict, evidence, estimates)
+        return Fixes(due.devices, due.time_s, moved, frames_conflict, evidence, estimates, aligned, due.frames)

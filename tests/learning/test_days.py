@@ -67,10 +67,15 @@ def test_a_day_that_cannot_stand_for_a_survey_asks_for_one_lap(tmp_path, options
 
 def test_adapting_to_a_day_needs_no_torch_and_keeps_the_survey(strolled, state):
     surveyed = len(state.surveyed(state.active()))
-    script = "import sys; from edge import api; assert api.adapt(*sys.argv[1:]).better; assert 'torch' not in sys.modules"
+    script = (
+        "import sys; from edge import api; assert api.adapt(*sys.argv[1:]).better; assert 'torch' not in sys.modules"
+    )
     subprocess.run([sys.executable, "-c", script, strolled / "site/day", state.folder], check=True)
     assert np.bincount(state.surveyed(state.active()).session)[0] == surveyed
-    errors_m = [np.mean([each.error_m for each in api.locate(strolled / "site/check", folder)]) for folder in (state.folder, strolled / "state")]
+    errors_m = [
+        np.mean([each.error_m for each in api.locate(strolled / "site/check", folder)])
+        for folder in (state.folder, strolled / "state")
+    ]
     assert errors_m[0] < errors_m[1]
 
 
@@ -100,7 +105,9 @@ def test_the_diary_is_bounded_and_knows_neither_who_nor_when():
             diary.note(100 + device, time_s, (time_s % 8, 0.0), features, 6, moved=True)
     assert 1000 < len(diary) <= 1500
     taken = diary.take()
-    assert (taken.time_s.max() < 1e5, taken.mac.max() < 100, np.isnan(taken.xy_m).all(), len(diary)) == (True,) * 3 + (0,)
+    assert (taken.time_s.max() < 1e5, taken.mac.max() < 100, np.isnan(taken.xy_m).all(), len(diary)) == (True,) * 3 + (
+        0,
+    )
 
 
 def test_a_phone_that_shakes_on_the_spot_fills_no_diary():
@@ -116,7 +123,10 @@ class LearningBox:
     def __init__(self, state):
         model = state.model()
         self.stage = Stage(model, state.site(model), Simulation(room(3), seed=3))
-        self.setup, self.learner = Setup(self.stage.locator.site, model, Box()), learner.Learner(state, self.stage.locator)
+        self.setup, self.learner = (
+            Setup(self.stage.locator.site, model, Box()),
+            learner.Learner(state, self.stage.locator),
+        )
         self.learner.learn_if_due(self.setup, 0)
 
     def go_about(self, duration_s):

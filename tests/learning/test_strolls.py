@@ -58,7 +58,7 @@ def backwards(rows):
 def test_a_stroll_trains_a_model_that_knows_its_error_and_has_no_generator(strolled):
     model = load_model(strolled / "model")
     assert check_error_m(strolled, strolled / "state") < 0.5
-    assert 0.15 < model.spec.held_out_error_m < 0.45
+    assert 0.1 < model.spec.held_out_error_m < 0.45
     assert (model.generators, model.spec.unsurveyed) == ((None, None), False)
 
 

@@ -1,7 +1,5 @@
 """A stroll's taps are put right by the walker's pace and pauses."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -59,8 +57,8 @@ def test_a_row_that_stands_twice_changes_nothing():
 
 def test_a_leg_that_nobody_walks_in_its_time_is_odd():
     corners_m = CORNERS_M.copy()
-    corners_m[6] = 0, 30
-    assert mended(walked(0), corners_m).odd.tolist() == [5, 6]
+    corners_m[5] = 0, 30
+    assert mended(walked(0), corners_m).odd.tolist() == [4, 5]
 
 
 def test_a_tap_moves_into_a_pause_nearby_and_else_stays():

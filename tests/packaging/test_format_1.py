@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from edge import api
+from edge.errors import UserError
+from edge.model.state import State
 from trainer.deploy import deploy
 from trainer.model import load_model
 
@@ -37,6 +39,11 @@ def test_a_bundle_installs_and_adapts_as_it_did(stored, runtime):
     api.install(next((stored / "state/bundles").iterdir()), stored / "new")
     api.adapt(stored / "survey", stored / "new", runtime)
     assert_as_then(stored, stored / "new")
+
+
+def test_learning_from_a_day_asks_to_train_again(stored):
+    with pytest.raises(UserError, match="Train again"):
+        State(stored / "state").surveyed(State(stored / "state").active())
 
 
 def test_a_model_can_still_be_deployed(stored):
