@@ -68,6 +68,7 @@ class Spec(Settings):
         suggested_m: where to take the support points.
         offset_points_m: for each offset in the bank, the support points that it was conditioned on.
         unsurveyed: it learned from days alone, so its held-out error is an estimate.
+        label_error_m: of such a model, how far off its labels are thought to be.
         day_session: the session of the bundle's survey that holds what the box has learned from days.
         suggested_floors: those of `suggested_m`, in a site with floors.
         trained_on: see `edge.site.provenance`.
@@ -88,6 +89,7 @@ class Spec(Settings):
     held_out_error_m: float
     centre_error_m: float
     unsurveyed: bool = False
+    label_error_m: Annotated[float, Field(ge=0, le=100)] = 0.0
     day_session: NonNegativeInt | None = None
     suggested_m: tuple[Place, ...] = ()
     suggested_floors: tuple[str, ...] = ()

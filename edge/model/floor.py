@@ -39,6 +39,7 @@ class Floor:
         cells_m: (cells, 2). The first `inside` lie on a square grid of `cell_m`, and the others around the floors.
         outlines_m: by floor number. Grid cells beyond one count as outside too, and no position lies there.
         cell_floor: (cells,) their floors' numbers, if there are several.
+        blur_m: how far off the map itself may lie. It adds to every radius.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Floor:
         cell_m: float,
         outlines_m: Sequence[Corners | None] = (None,),
         cell_floor: Ints | None = None,
+        blur_m: float = 0.0,
     ) -> None:
         self.cells_m, self.log_prior, self.inside, self.cell_m = cells_m, log_prior, inside, cell_m
         self.cell_floor = np.zeros(len(cells_m), np.intp) if cell_floor is None else cell_floor
@@ -67,7 +69,7 @@ class Floor:
         self._centre_m = cells_m[:inside].mean(axis=0, dtype=np.float64)
         local = cells_m - self._centre_m
         # A cell is a patch, not a point: its size keeps every distance to it above zero.
-        self._terms = np.column_stack([local, np.ones(len(local)), (local**2).sum(axis=1) + cell_m**2 / 6])
+        self._terms = np.column_stack([local, np.ones(len(local)), (local**2).sum(axis=1) + cell_m**2 / 6 + blur_m**2])
 
     def nearest_cells(self, xy_m: Floats, floor: Ints | int = 0) -> Ints:
         """(n,) for places (n, 2) on these floors (n,)."""

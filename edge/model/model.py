@@ -227,7 +227,15 @@ class Model:
         arrays, spec, drawn_m = self.bundle.arrays, self.spec, dict(zip(site.floor_names, site.outlines_m, strict=True))
         pairs = zip(self.floor_names(site), spec.site.outlines_m, strict=True)
         outlines_m = [drawn_m.get(name) or trained_m for name, trained_m in pairs]
-        return Floor(arrays.cells_m, arrays.log_prior, spec.inside_cells, spec.cell_m, outlines_m, arrays.floor_numbers)
+        return Floor(
+            arrays.cells_m,
+            arrays.log_prior,
+            spec.inside_cells,
+            spec.cell_m,
+            outlines_m,
+            arrays.floor_numbers,
+            spec.label_error_m,
+        )
 
 
 def mean_misfit(misfit: Floats) -> Floats:

@@ -18,7 +18,7 @@ from edge.model.state import KEPT_MODELS, State
 from edge.site import edit_site
 from edge.view.handle import Setup
 from tests.commands import run
-from tests.stage import Stage
+from tests.stage import Stage, with_cabinet_before
 from tests.standins.ssh import wait_for
 from trainer.api import train
 from trainer.simulate import Simulation, Transmitter, day, room, write_day, write_site
@@ -56,7 +56,7 @@ def test_a_day_alone_needs_the_receivers_places_and_the_outline(strolled, tmp_pa
     [
         ({"rssi": "none", "day_s": 30}, "must report an RSSI"),
         ({"day_s": 30}, r"moved for \d+ s"),
-        ({"day_kind": "desk", "day_s": 500}, r"covered about \d+% of the floor"),
+        ({"day_kind": "desk", "day_s": 420}, r"(kept to about \d+%|as much like other ways)"),
     ],
 )
 def test_a_day_that_cannot_stand_for_a_survey_asks_for_one_lap(tmp_path, options, cause):
@@ -123,6 +123,7 @@ class LearningBox:
     def __init__(self, state):
         model = state.model()
         self.stage = Stage(model, state.site(model), Simulation(room(3), seed=3))
+        with_cabinet_before(self.stage.simulation, "ap2")
         self.setup, self.learner = (
             Setup(self.stage.locator.site, model, Box()),
             learner.Learner(state, self.stage.locator),

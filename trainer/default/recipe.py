@@ -57,6 +57,8 @@ def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
     untried = [ViewSpec(usable=each.tolist(), usual_agreement=(0,) * len(radios), drift_limit=1) for each in usable]
     spec = site_spec(data, cells, settings.recipe, untried, inner_steps=settings.inner_steps, error_m=0)
     spec = spec.model_copy(update={"full_support": FULL_SUPPORT, "held_out_error_m": spec.centre_error_m / 3})
+    if spec.unsurveyed:
+        spec = spec.model_copy(update={"label_error_m": round(float(session.samples.label_error_m.mean()), 3)})
     # A day's labels come from a map, so they test none where there is a survey.
     testable = np.array([spec.unsurveyed or not each.is_day for each in data.rounds])[session.samples.session]
 

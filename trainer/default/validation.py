@@ -53,15 +53,14 @@ def validate(
         query = query.rotated(model.extractor, model.alignment.phases_rad)
         stays, live = query.samples, query.windows
         # A day's labels were made to agree with its own map, so their errors come on top of what is measured.
-        hidden = float(spec.unsurveyed)
         measured_m = model.floor.errors_m(model.evidence(stays.features).log_likelihood, stays.xy_m)
-        errors.append(np.hypot(measured_m, hidden * stays.label_error_m))
+        errors.append(np.hypot(measured_m, spec.label_error_m))
         evidence = model.evidence(live.features, live.frames)
         estimates = model.floor.estimate(model.floor.heat(evidence.log_likelihood))
         beyond = log_mass(around, around.evidence(live.features, live.frames).log_likelihood)
         off_floor.append(beyond - log_mass(model, evidence.log_likelihood))
         misfits.append(mean_misfit(evidence.misfit))
-        off_m = np.hypot(np.linalg.norm(estimates.xy_m - live.xy_m, axis=1), hidden * live.label_error_m)
+        off_m = np.hypot(np.linalg.norm(estimates.xy_m - live.xy_m, axis=1), spec.label_error_m)
         ratios.append(off_m / estimates.radius_m)
         values = len(tasks.folds) * len(live) * len(model.receivers) ** 2 * len(fold.cells.xy_m)
         live = live[:: int(values / _AGREEMENT_VALUES) + 1]

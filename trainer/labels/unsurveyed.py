@@ -5,7 +5,7 @@ from pathlib import Path as FilePath
 
 import numpy as np
 
-from edge.arrays import Floats, distances_m
+from edge.arrays import Floats
 from edge.errors import UserError
 from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.pooling import WINDOW_S
@@ -23,14 +23,20 @@ from trainer.parallel import in_parallel
 from trainer.rounds import SiteData
 
 ONE_LAP = "Stroll one lap along the walls with `edge survey --stroll` or on the page, and train again."
+_GO_EVERYWHERE = f"Carry the phone through every room. Or: {ONE_LAP}"
 
 # A day that keeps to one part of the floor has other gains than an even one, so several are tried.
 _LOUDER_DB = (0.0, 3.0, 6.0)
-_ROUNDS_FOR_ALL, _ROUNDS_FOR_TWO, _LAST_ROUNDS = 3, 3, 2
+_ROUNDS, _SEARCHING_ROUNDS = 7, 5
+_RIVAL_NATS = 0.3  # of each window: a way that fits this much worse counts a third
+_MOST_RIVALRY = 0.085  # of the floor's width, as if it were square
+_MOMENTUM, _MOST_STEP_M = 1.0, 0.4
+_ROOM_M2 = 35.0
+_OWN_ERROR_SHARE = 0.7  # the rest of a label's error is the whole map's, which the rivals show
 _FOLDS, _FREE_SPACE_WEIGHT = 4, 0.5
 _LEAST_WINDOWS, _WINDOWS_PER_M2 = 300, 1.0
 _LEAST_RSSI_SPREAD_DB = 1.0
-_COVERED_M, _LEAST_COVERED = 1.0, 0.6
+_USUAL_SHARE, _LEAST_COVERED = 0.9, 0.25  # of the walking, and of the floor that it must take up
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class _Attempt:
     model: FreeSpace
     path: Path
     log_likelihood: Floats
+    moved_m: Floats | float = 0.0  # from the attempt before
 
     @property
     def fit(self) -> float:
@@ -54,7 +61,8 @@ def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
         radios_of(data.site, data.extractor.cores),
         np.random.default_rng(0),
     )
-    if len(day) < (least := max(_LEAST_WINDOWS, _WINDOWS_PER_M2 * cells.inside * cells.size_m**2)):
+    area_m2 = cells.inside * cells.size_m**2
+    if len(day) < (least := max(_LEAST_WINDOWS, _WINDOWS_PER_M2 * area_m2)):
         moved_s, least_s = len(day) * WINDOW_S, least * WINDOW_S
         cause = f"the devices moved for {moved_s:.0f} s, and without a survey this site needs {least_s:.0f} s"
         raise UserError(folder, cause, f"Carry the phone about for longer. Or: {ONE_LAP}")
@@ -64,23 +72,42 @@ def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
         return _Attempt(model, likeliest_path(floor, log_likelihood, day.time_s), log_likelihood)
 
     def improved(attempt: _Attempt, *, search: bool) -> _Attempt:
+        # Labels and waves hold each other back, so the labels are taken further the way that they last moved.
+        ahead = replace(attempt.path, xy_m=attempt.path.xy_m + search * _MOMENTUM * attempt.moved_m)
         if search:
-            attempt.model.search_waves(attempt.path)
-        attempt.model.refine(attempt.path, rng)
-        return tried(attempt.model)
+            attempt.model.search_waves(ahead)
+        attempt.model.refine(ahead, rng)
+        after = tried(attempt.model)
+        return replace(after, moved_m=(after.path.xy_m - attempt.path.xy_m).clip(-_MOST_STEP_M, _MOST_STEP_M))
 
     even_db = even_gains_db(heard, radios, cells)
     gains_db = [*(even_db + louder_db for louder_db in _LOUDER_DB), even_db * 0 + np.nanmean(even_db) + _LOUDER_DB[1]]
     attempts = [tried(FreeSpace(heard, radios, cells, each)) for each in gains_db]
-    kept = [len(attempts)] * _ROUNDS_FOR_ALL + [2] * _ROUNDS_FOR_TWO + [1] * _LAST_ROUNDS
-    for count in progress(kept, "Finding where the devices went"):
-        attempts = [improved(each, search=count > 1) for each in sorted(attempts, key=lambda each: -each.fit)[:count]]
-    day, [best] = labelled(day, attempts[0].path), attempts
+    for number in progress(range(_ROUNDS), "Finding where the devices went"):
+        attempts = [improved(each, search=number < _SEARCHING_ROUNDS) for each in attempts]
+    best = max(attempts, key=lambda each: each.fit)
+    path, rivalry_m = _consensus(attempts, best)
+    day = labelled(day, path)
     _check_covered(data, cells, day, folder)
+    if rivalry_m > _MOST_RIVALRY * np.sqrt(max(area_m2 / len(data.site.floor_names), _ROOM_M2)):
+        cause = f"the day sounds as much like other ways, {rivalry_m:.1f} m apart, so without a survey it fixes no map"
+        raise UserError(folder, cause, _GO_EVERYWHERE)
     # Walls and furniture bend what free space predicts, which a map of the rest of the day knows.
     rough = sketch(data, in_patches(day, 1.0), Anchors((), np.zeros((len(radios), 0, 0))), view, cells)
     learned = cross_evidence(rough, day[:0].only_view(view), day.only_view(view), _FOLDS, in_parallel)
-    return labelled(day, likeliest_path(floor, learned + _FREE_SPACE_WEIGHT * best.log_likelihood, day.time_s))
+    logits = learned + _FREE_SPACE_WEIGHT * best.log_likelihood
+    day = labelled(day, likeliest_path(floor, logits, day.time_s))
+    return replace(day, label_error_m=np.hypot(_OWN_ERROR_SHARE * day.label_error_m, rivalry_m))
+
+
+def _consensus(attempts: list[_Attempt], best: _Attempt) -> tuple[Path, float]:
+    """The mean path of those that fit about as well as the best, and how far they lie from it."""
+    weights = np.exp(np.array([each.fit - best.fit for each in attempts]) / _RIVAL_NATS)
+    paths_m = np.array(
+        [np.where((each.path.floor == best.path.floor)[:, None], each.path.xy_m, best.path.xy_m) for each in attempts]
+    )
+    apart_m = np.linalg.norm(paths_m - best.path.xy_m, axis=2).mean(axis=1)
+    return replace(best.path, xy_m=np.average(paths_m, 0, weights)), float(np.sqrt(np.average(apart_m**2, 0, weights)))
 
 
 def _check_placed(data: SiteData, folder: FilePath) -> None:
@@ -106,10 +133,12 @@ def _with_usable_power(day: Samples, folder: FilePath) -> Samples:
 
 def _check_covered(data: SiteData, cells: Cells, day: Samples, folder: FilePath) -> None:
     """A way that keeps to one part of a floor sounds much the same in several."""
-    covered = distances_m(cells.place_m, in_patches(day).place_m).min(axis=1) < _COVERED_M
     for number, name in enumerate(data.site.floor_names):
-        if (share := covered[cells.floor == number].mean()) < _LEAST_COVERED:
+        visits = np.sort(np.unique(np.floor(day.xy_m[day.floor == number]), axis=0, return_counts=True)[1])[::-1]
+        usual_m2 = np.count_nonzero(visits.cumsum() - visits < _USUAL_SHARE * visits.sum())
+        share = usual_m2 / (np.count_nonzero(cells.floor == number) * cells.size_m**2)
+        if share < _LEAST_COVERED:
             cause = (
-                f"the devices covered about {share:.0%} of {name or 'the floor'}, which is too little without a survey"
+                f"the devices kept to about {share:.0%} of {name or 'the floor'}, which is too little without a survey"
             )
-            raise UserError(folder, cause, f"Carry the phone through every room. Or: {ONE_LAP}")
+            raise UserError(folder, cause, _GO_EVERYWHERE)
