@@ -9,7 +9,7 @@ import numpy as np
 from edge.acceptance.trial import Answer
 from edge.model.state import State
 from edge.site import Site
-from edge.web.plan import Placement
+from edge.web.plan import Placement, plan_folder, read_plan
 
 MOST_ARROWS = 250
 _SIZE, _MARGIN = 900, 45  # of the floor's longer side and around it, in the drawing's own units
@@ -29,7 +29,7 @@ def draw_floor(site: Site, floor: str | None, answers: Sequence[Answer], state: 
     }
     ends_m = [place for each in answers for place in ((each.x, each.y), (each.true_x, each.true_y))]
     canvas = _Canvas([*outline_m, *(xy for polygon in zones.values() for xy in polygon), *receivers.values(), *ends_m])
-    plan = read_plan(state, floor)
+    plan = read_plan(plan_folder(state, floor))
     parts = [canvas.picture(*plan)] if plan else []
     for name, polygon_m in zones.items():
         parts.append(
@@ -51,16 +51,6 @@ def draw_floor(site: Site, floor: str | None, answers: Sequence[Answer], state: 
         f'<svg role="img" aria-label="The errors on the floor" viewBox="0 0 {canvas.width} {canvas.height}" '
         f'font-size="15">{heads}{"".join(parts)}{"".join(canvas.scale_bar())}</svg>'
     )
-
-
-def read_plan(state: State, floor: str | None) -> tuple[bytes, Placement] | None:
-    folder = state.folder / "floor-plans" / floor if floor else state.folder / "floor-plan"
-    try:
-        return (folder / "picture.jpg").read_bytes(), Placement.model_validate_json(
-            (folder / "placement.json").read_bytes()
-        )
-    except (OSError, ValueError):
-        return None
 
 
 class _Canvas:

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from edge.errors import UserError
 from edge.files import file_version, replace_folder
+from edge.model.state import State
 from edge.settings import Settings
 from edge.site.limits import MAX_COORDINATE_M, MAX_SPAN_M
 from edge.survey.folder import remove_folder
@@ -49,6 +50,25 @@ class _Placing(Placement, _Floor):
     pass
 
 
+def plan_folder(state: State, floor: str | None) -> Path:
+    return state.folder / "floor-plans" / floor if floor else state.folder / "floor-plan"
+
+
+def read_placement(folder: Path) -> Placement | None:
+    """None without a plan. The map and the reports do without a damaged one too."""
+    try:
+        return Placement.model_validate_json((folder / _PLACEMENT_FILE).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def read_plan(folder: Path) -> tuple[bytes, Placement] | None:
+    placement = read_placement(folder)
+    return (
+        ((folder / _PICTURE_FILE).read_bytes(), placement) if placement and (folder / _PICTURE_FILE).exists() else None
+    )
+
+
 class FloorPlans:
     def __init__(self, live: Live) -> None:
         self._live, self._state = live, live.state
@@ -60,11 +80,7 @@ class FloorPlans:
         return version_of(file_version(self._folder(floor) / _PLACEMENT_FILE))
 
     def placement(self, floor: str | None) -> Placement | None:
-        """None without a plan. The map does without a damaged one too."""
-        try:
-            return Placement.model_validate_json((self._folder(floor) / _PLACEMENT_FILE).read_bytes())
-        except (OSError, ValueError):
-            return None
+        return read_placement(self._folder(floor))
 
     def store(self, floor: str | None, files: Mapping[str, bytes]) -> None:
         """Without files, the plan is removed."""
@@ -82,7 +98,7 @@ class FloorPlans:
             self.store(None, {})
 
     def _folder(self, floor: str | None) -> Path:
-        return self._state.folder / "floor-plans" / floor if floor else self._state.folder / "floor-plan"
+        return plan_folder(self._state, floor)
 
     def _checked_floor(self, asked: _Floor) -> str | None:
         floor = floor_named(self._live.setup.site, asked.floor)
