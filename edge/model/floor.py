@@ -55,7 +55,7 @@ class Floor:
         self.cells_m, self.log_prior, self.inside, self.cell_m = cells_m, log_prior, inside, cell_m
         self.cell_floor = np.zeros(len(cells_m), np.intp) if cell_floor is None else cell_floor
         on_floor = (self.cell_floor == np.arange(len(outlines_m))[:, None]) & (np.arange(len(cells_m)) < inside)
-        self._outlines = {}
+        self.count, self._outlines = len(outlines_m), {}
         for number, outline_m in enumerate(outlines_m):
             if outline_m:
                 import shapely
@@ -65,7 +65,7 @@ class Floor:
                 if (within := on_floor[number] & shapely.contains_xy(outline, *cells_m.T)).any():
                     on_floor[number], self._outlines[number] = within, outline
         self._on_floor = on_floor.astype(np.float32)
-        self._on_and_off = np.column_stack([*self._on_floor, 1 - self._on_floor.sum(axis=0)])
+        self._off_and_on = np.column_stack([1 - (on := self._on_floor.sum(axis=0)), on])
         self._centre_m = cells_m[:inside].mean(axis=0, dtype=np.float64)
         local = cells_m - self._centre_m
         # A cell is a patch, not a point: its size keeps every distance to it above zero.
@@ -92,8 +92,8 @@ class Floor:
         return normalized(log_likelihood + self.log_prior)
 
     def shares(self, heat: Floats) -> Floats:
-        """(n, floors + 1): how much of each heat map (n, cells) lies on each floor, and on none."""
-        shares: Floats = heat.dot(self._on_and_off)
+        """(n, floors): how much of each heat map (n, cells) lies on each."""
+        shares: Floats = heat.dot(self._on_floor.T)
         return shares
 
     def estimate(self, heat: Floats, floor: Sequence[int] | None = None) -> Estimates:
@@ -101,11 +101,11 @@ class Floor:
 
         It lies on the `floor` (n,) that is given, or else on the one that holds the most.
         """
-        shares = self.shares(heat)
-        numbers = shares[:, :-1].argmax(axis=1) if floor is None else np.array(floor, np.intp)
-        found = np.array(list(map(self._estimate, heat, numbers.tolist()))).reshape(-1, 3)
-        off_floor_nats = np.log((shares[:, -1] + 1e-30) / (shares[:, :-1].sum(axis=1) + 1e-30))
-        return Estimates(found[:, :2] + self._centre_m, found[:, 2], off_floor_nats, numbers)
+        if floor is None:
+            floor = self.shares(heat).argmax(axis=1).tolist() if self.count > 1 else [0] * len(heat)
+        found = np.array(list(map(self._estimate, heat, floor))).reshape(-1, 3)
+        off, on = np.log(heat.dot(self._off_and_on) + 1e-30).T
+        return Estimates(found[:, :2] + self._centre_m, found[:, 2], off - on, np.array(floor, np.intp))
 
     def _estimate(self, heat: Floats, floor: int) -> tuple[float, float, float]:
         """x and y from the centre, and the radius."""
@@ -124,7 +124,8 @@ class Floor:
             x, y = self._terms[np.where(self._on_floor[floor], _distances_m(self._terms, x, y), np.inf).argmin(), :2]
         # The radius is calibrated on the floor. It reaches beyond only if the device may well be there.
         if share <= COVERAGE:
-            terms, weights = self._terms, heat
+            cells = (heat > _NEGLIGIBLE**2 * heat.max()).nonzero()[0]
+            terms, weights = self._terms.take(cells, 0), heat.take(cells)
         order = (apart_m := _distances_m(terms, x, y)).argsort()
         held = weights.take(order).cumsum()
         return x, y, apart_m[order[held.searchsorted(COVERAGE * held[-1])]]

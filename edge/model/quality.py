@@ -21,6 +21,8 @@ _OUTSIDE_NATS, _UNCHECKED_OUTSIDE_NATS = 4.0, 6.0
 # The map's cells around the floor know of no wall. Fainter than a weak phone would be, a device is behind one.
 _WEAK_PHONE_DB, _WALL_NATS_PER_DB, _MOST_WALL_NATS = 9.0, 1.5, 10.0
 _FAINT_QUANTILE = 0.9
+# Every floor's ring bids for a device that fits its room badly. So with floors, being loud also speaks against them.
+_LOUD_FROM_DB, _LOUD_NATS_PER_DB, _MOST_LOUD_NATS = 2.0, 0.5, 3.0
 
 
 def faint_levels_dbm(rssi_dbm: Floats) -> tuple[float | None, ...]:
@@ -42,16 +44,19 @@ class QualityJudge:
         faint_dbm = [view.faint_dbm or [None] * len(model.receivers) for view in model.spec.views]
         self._behind_wall_dbm = np.array(faint_dbm, np.float32) - np.float32(_WEAK_PHONE_DB)
         self._doubt_nats = next((view.doubt_nats for view in model.spec.views if any(view.usable)), 0.0)
-        self._inside_cells = model.floor.inside
+        self._inside_cells, self._has_floors = model.floor.inside, model.floor.count > 1
 
     def with_walls(self, evidence: Evidence, features: Floats) -> Evidence:
         """Where features (n, views, receivers, size) are too faint for the floor, the cells around it gain."""
         shortfalls_db = (self._behind_wall_dbm - features[..., -1]).reshape(len(features), -1)
         known = shortfalls_db == shortfalls_db
         totals_db = shortfalls_db.sum(axis=1, where=known)
-        if totals_db.max() <= 0:
+        if totals_db.max() <= 0 and not self._has_floors:
             return evidence
-        nats = (_WALL_NATS_PER_DB * totals_db / known.sum(axis=1).clip(1)).clip(0, _MOST_WALL_NATS)
+        mean_db = totals_db / known.sum(axis=1).clip(1)
+        nats = (_WALL_NATS_PER_DB * mean_db).clip(0, _MOST_WALL_NATS)
+        if self._has_floors:
+            nats += (_LOUD_NATS_PER_DB * (mean_db + _WEAK_PHONE_DB - _LOUD_FROM_DB)).clip(-_MOST_LOUD_NATS, 0)
         log_likelihood = evidence.log_likelihood.copy()
         log_likelihood[:, self._inside_cells :] += nats[:, None]
         return replace(evidence, log_likelihood=log_likelihood)

@@ -56,6 +56,7 @@ class _Laws(NamedTuple):
     power_weight: Tensor  # (1,)
     normalizers: Tensor  # (3 R, C): what each of a receiver's three terms adds, whatever it hears
     usual_energy: Tensor  # (R, 1, C)
+    mapped: Tensor  # (R, 3): whether the map has a receiver's direction, shares and power
 
 
 class _Heard(NamedTuple):
@@ -75,7 +76,7 @@ class MapHead:
 
     def locate(self, arrays: Arrays, features: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
         radio_map, laws = RadioMap.among(arrays), _Laws(*(arrays[name] for name in _Laws._fields))
-        seen = _heard(radio_map, features, heard)
+        seen = _heard(radio_map, laws, features, heard)
         of_direction, of_shares, of_power = seen.counts.transpose(1, 2).split(1, dim=1)
         energies, miss_db = _energies(radio_map, seen), seen.power - laws.power_mean
         power = _power_of_any_phone(miss_db, laws.power_precision, of_power)
@@ -96,7 +97,7 @@ class MapHead:
         laws = _laws(
             radio_map, _Weights(weights.first_arrival.detach(), weights.echoes.detach(), *unweighted), corrections
         )
-        seen = _heard(radio_map, features, heard)
+        seen = _heard(radio_map, laws, features, heard)
         miss_db = seen.power - laws.power_mean
         # The mean is fitted at the map's variance: as the corrected one shrinks, steps of a fixed size would overshoot.
         power = _power_term(miss_db**2 / radio_map.level_spread[:, SHARES:] ** 2)
@@ -164,6 +165,7 @@ def _laws(radio_map: RadioMap[Tensor], weights: _Weights, corrections: _Correcti
         power_weight=weights.power,
         normalizers=torch.cat(normalizers, dim=1).flatten(0, 1),
         usual_energy=(radio_map.whitening0 * radio_map.expected).sum(1, keepdim=True).clamp(min=1),
+        mapped=torch.stack([radio_map.antennas.sign(), radio_map.has_rssi * 0 + 1, radio_map.has_rssi], dim=1),
     )
 
 
@@ -173,12 +175,11 @@ def _unflatten(parameters: Tensor, basis: Tensor) -> tuple[_Weights, _Correction
     return _Weights(*weights), _Corrections(*(coefficients @ basis).split(FIELD_SIZES, dim=1))
 
 
-def _heard(radio_map: RadioMap[Tensor], features: Tensor, heard: Tensor) -> _Heard:
+def _heard(radio_map: RadioMap[Tensor], laws: _Laws, features: Tensor, heard: Tensor) -> _Heard:
     *windows, levels = features.transpose(0, 1).split([PRODUCTS] * WINDOWS + [LEVELS], dim=2)
     shares, power = (levels @ radio_map.level_mix).split([SHARES, LEVELS - SHARES], dim=2)
-    mapped = torch.stack([radio_map.antennas.sign(), radio_map.has_rssi * 0 + 1, radio_map.has_rssi], dim=1)
     firsts = torch.tensor([0, DIRECTIONS, DIRECTIONS + SHARES], device=heard.device)
-    return _Heard(windows, shares, power, heard.index_select(2, firsts) * mapped)
+    return _Heard(windows, shares, power, heard.index_select(2, firsts) * laws.mapped)
 
 
 def _summed(counts: Tensor, by_receiver: Tensor) -> Tensor:

@@ -79,6 +79,8 @@ class Filter:
     def update(self, devices: list[int], times_s: list[float], moved: Bools, log_likelihood: Floats) -> Estimates:
         """After `predict`: where the devices are, given the evidence of their settled fingerprints."""
         heat = self.heat[devices] = normalized(log_likelihood + np.log(self._before.take(devices, 0)))
-        shares = self._floor.shares(heat)[:, :-1].tolist()
+        if self._floor.count == 1:
+            return self._floor.estimate(heat)
+        shares = self._floor.shares(heat).tolist()
         floors = map(HeldFloor.after, (self._held[device] for device in devices), times_s, moved.tolist(), shares)
         return self._floor.estimate(heat, list(floors))

@@ -96,8 +96,9 @@ class Locator:
 
     def sift(self, batch: ByReceiver[Packets], now_s: float) -> ByReceiver[Packets]:
         """Without the datagrams that `step` would not use, which then need no decoding. They are counted here."""
-        macs = batch.table.mac
-        if not self._tracker or (needless := self._tracker.needless(batch.spans, macs, now_s)) is None:
+        if not (self._tracker and self._tracker.model.is_large):
+            return batch
+        if (needless := self._tracker.needless(batch.spans, macs := batch.table.mac, now_s)) is None:
             return batch
         rows = (needless & (batch.table.chain == 0)).nonzero()[0]
         senders, ends = (

@@ -16,7 +16,7 @@ from edge.radio import ByReceiver, Frames
 from edge.site import Site
 from edge.tracking.filter import Filter
 from edge.tracking.focus import Focus
-from edge.tracking.recent import RecentFrames
+from edge.tracking.recent import Due, RecentFrames
 from edge.tracking.twins import FrameComparer
 
 
@@ -93,21 +93,7 @@ class Tracker:
         if not (due := due.where(usable)).devices:
             return None
         settled, moved = self.filter.settle(due.devices, due.features)
-        reach = self.filter.predict(due.devices, due.time_s, moved, near=self._focus is not None)
-        aligned, frames = self.keeper.aligned(settled), np.array(due.frames)
-        # A receiver that brought a beacon, or anybody's frame, in the meantime was not down.
-        listening = self._heard_s > np.array(due.time_s)[:, None] - WINDOW_S / 2
-        if self._focus:
-            listening &= self._focus.wanted[due.devices]
-
-        def evidence_of(rows: slice | list[int], near: Sequence[Near | None] | None) -> Evidence:
-            return self.model.evidence(aligned[rows], frames[rows], self.keeper.weights, listening[rows], near)
-
-        evidence, searched = (
-            self._focus.evidence(due, moved, reach, evidence_of)
-            if self._focus
-            else (evidence_of(slice(None), None), None)
-        )
+        evidence, searched = self._evidence(due, aligned := self.keeper.aligned(settled), moved)
         evidence = self.quality_of.with_walls(evidence, settled)
         estimates = self.filter.update(due.devices, due.time_s, moved, evidence.log_likelihood)
         estimates = estimates.widened(evidence.radius_scale)
@@ -116,3 +102,20 @@ class Tracker:
         if self._focus:
             self._focus.follow(due.devices, self.filter.likeliest_cells(due.devices), now_s - self._heard_s)
         return Fixes(due.devices, due.time_s, moved, frames_conflict, evidence, estimates, aligned, due.frames)
+
+    def _evidence(self, due: Due, aligned: Floats, moved: Bools) -> tuple[Evidence, Bools | None]:
+        """On a large site, also which of the devices were searched for by all receivers."""
+        reach = self.filter.predict(due.devices, due.time_s, moved, near=self._focus is not None)
+        weights, listening = self.keeper.weights, None
+        if self.model.bundle.arrays.hearing is not None:
+            # A receiver that brought a beacon, or anybody's frame, in the meantime was not down.
+            listening = self._heard_s > np.array(due.time_s)[:, None] - WINDOW_S / 2
+            listening &= self._focus.wanted[due.devices] if self._focus else True
+        if not self._focus:
+            return self.model.evidence(aligned, due.frames, weights, listening), None
+
+        def evidence_of(rows: slice | list[int], near: Sequence[Near | None] | None) -> Evidence:
+            frames, at_work = np.array(due.frames)[rows], None if listening is None else listening[rows]
+            return self.model.evidence(aligned[rows], frames, weights, at_work, near)
+
+        return self._focus.evidence(due, moved, reach, evidence_of)

@@ -17,7 +17,18 @@ from tests.stage import Stage
 from trainer.deploy import deploy
 from trainer.recipes import RECIPES, recipe_settings
 from trainer.rounds import read_site
-from trainer.simulate import DEVICE_MAC, Simulation, Transmitter, grid_points, house, still, walking, write_survey
+from trainer.simulate import (
+    DEVICE_MAC,
+    Simulation,
+    Transmitter,
+    grid_points,
+    house,
+    outside_points,
+    random_points,
+    still,
+    walking,
+    write_survey,
+)
 
 KITCHEN, BATHROOM, BEDROOM = (1.7, 1.5, 0.0), (1.7, 1.5, 3.0), (7.3, 5.5, 3.0)
 NEAR_RECEIVERS = 4
@@ -79,6 +90,13 @@ def test_a_receiver_that_is_down_does_not_move_a_device_to_another_floor(stage):
     stage.stand(BATHROOM, 1)
     stage.simulation.silent = {"ap4", "ap6"}
     assert {(each.floor, each.quality) for each in stage.stand(BATHROOM, 5).positions()} == {("upper", "ok")}
+
+
+def test_hardly_any_place_beyond_the_walls_gets_a_room_and_nearly_all_inside_do(whole):
+    stage, rng = staged(whole), np.random.default_rng(0)
+    beyond, inside = (places(stage.simulation.scene, 30, rng) for places in (outside_points, random_points))
+    assert np.mean([bool(found and found[-1].zone) for found in map(stage.visit, beyond)]) <= 0.05
+    assert np.mean([stage.visit(place_m)[-1].zone is not None for place_m in inside]) >= 0.95
 
 
 def test_on_a_large_site_the_near_receivers_do_about_as_well_as_all(whole, large):
