@@ -13,10 +13,10 @@ from edge.site import Site
 from edge.survey.bookmark import Stretch
 from edge.survey.places import Place
 
-PACE_M_PER_S = 0.8  # a stroll's, with its turns
+_PACE_M_PER_S, _TURN_S = 0.8, 0.5
 _LANE_M = 1.0
-_MOST_LANES_M = 2400.0  # on a larger site the lanes lie further apart, so that it takes under an hour
-_WALL_GAPS_M = 0.5, 0.3  # the second is for a corridor
+_MOST_LANES_M = 2200.0  # on a larger site the lanes lie further apart, so that it takes under an hour
+_WALL_GAPS_M = 0.5, 0.3  # the second is for what the first leaves thin, such as a corridor
 _SHORTEST_LANE_M, _LONGEST_LEG_M = 0.8, 25.0
 _SMALLEST_ROOM_M2 = 4.0  # a smaller zone is a desk or a sofa, with no wall around it
 _REACH_LANES = 0.9  # how far a leg covers to either side
@@ -30,8 +30,8 @@ class Leg:
     start_m: Place
     end_m: Place
     floor: str | None
-    start_s: float
-    end_s: float
+    start_s: float = 0.0
+    end_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,17 @@ def suggested_route(site: Site, floor: str | None, walked: Sequence[Leg] = ()) -
     """Lanes both ways over each room, or over what is still thin. A floor without an outline has none."""
     if (whole := _outline(site, floor)) is None:
         return []
-    wanted = _thin(site, floor, walked).buffer(_WALL_GAPS_M[0], join_style="mitre")
-    parts = [part for room in _rooms(site, floor, whole) for part in _polygons(room.intersection(wanted))]
-    paths = [path for part in parts for path in _lanes_over(part, _lane_m(site))]
-    return [Stretch(corners_m=_corners(path), floor=floor) for path in paths]
+    route: list[Stretch] = []
+    for gap_m in _WALL_GAPS_M:
+        wanted = _thin(site, floor, [*walked, *legs_of(route)]).buffer(gap_m, join_style="mitre")
+        parts = [part for room in _rooms(site, floor, whole) for part in _polygons(room & wanted)]
+        paths = [path for part in parts for path in _lanes_over(part, _lane_m(site), gap_m)]
+        route += [Stretch(corners_m=_corners(path), floor=floor) for path in paths]
+    return route
+
+
+def legs_of(route: Iterable[Stretch]) -> list[Leg]:
+    return [Leg(start_m, end_m, stretch.floor) for stretch in route for start_m, end_m in pairwise(stretch.corners_m)]
 
 
 def coverage(site: Site, floor: str | None, walked: Sequence[Leg]) -> Coverage | None:
@@ -63,7 +70,7 @@ def coverage(site: Site, floor: str | None, walked: Sequence[Leg]) -> Coverage |
 
 
 def walking_s(route: Iterable[Stretch]) -> float:
-    return sum(math.dist(*leg) for stretch in route for leg in pairwise(stretch.corners_m)) / PACE_M_PER_S
+    return sum(_TURN_S + math.dist(leg.start_m, leg.end_m) / _PACE_M_PER_S for leg in legs_of(route))
 
 
 def _outline(site: Site, floor: str | None) -> shapely.Polygon | None:
@@ -95,10 +102,9 @@ def _polygons(shape: shapely.Geometry) -> list[shapely.Polygon]:
     return [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon) and not part.is_empty]
 
 
-def _lanes_over(room: shapely.Polygon, lane_m: float) -> list[list[Place]]:
+def _lanes_over(room: shapely.Polygon, lane_m: float, gap_m: float) -> list[list[Place]]:
     """Along its longest wall and then across, each joined to the nearest if the way there stays in the room."""
-    insides = (room.buffer(-gap_m, join_style="mitre") for gap_m in _WALL_GAPS_M)
-    if (inside := next((each for each in insides if not each.is_empty), None)) is None:
+    if (inside := room.buffer(-gap_m, join_style="mitre")).is_empty:
         return []
     (x0, y0), (x1, y1) = max(pairwise(room.exterior.coords), key=lambda wall: math.dist(*wall))
     along_deg, free = math.degrees(math.atan2(y1 - y0, x1 - x0)), room.buffer(-_WALL_GAPS_M[-1] / 2)

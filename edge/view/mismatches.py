@@ -45,7 +45,7 @@ def _shapes(site: Site, model: Model, floor: str | None) -> Iterator[Problem]:
     cells_m, outline_m = model.floor.cells_m[cells_on(model, site, floor)], site.outlines_m[site.floor_number(floor)]
     zones = {name: zone.polygon_m for name, zone in site.zones.items() if zone.floor == floor}
     if not len(cells_m):
-        cause = f"the model does not know the floor {floor}, so no device is found there"
+        cause = f"the model has no survey of {floor}, so no device is found on that floor"
         yield Problem(name="floor_unsurveyed", cause=cause, fix="Survey that floor, and train anew.")
     if not len(cells_m) or not (outline_m or zones):
         return

@@ -63,16 +63,16 @@ def read_query(request: web.Request, model: type[Model]) -> Model:
 
 
 def mistake(error: UserError | OSError, state: State) -> dict[str, object]:
-    """Without the keys and paths that say nothing on a phone. A file of a survey goes by the survey's name."""
-    told, folder = (
-        error if isinstance(error, UserError) else Problem.of("", error),
-        re.escape(str(state.folder.absolute())),
-    )
-    cause = re.sub(rf"^{folder}/(?:rounds|support)/([^/:]+)[^:]*: ", r"in \1, ", told.cause)
-    cause = re.sub(
-        r"^`[^`]*`: ", "", re.sub(rf"^{folder}[^:]*: ", "", cause) if isinstance(error, UserError) else cause
-    )
-    return {"cause": cause, "fix": told.fix, "question": isinstance(error, Question), "stale": isinstance(error, Stale)}
+    told = error if isinstance(error, UserError) else Problem.of("", error)
+    cause = _plain(told.cause, state) if isinstance(error, UserError) else told.cause
+    return {"cause": cause, "fix": told.fix, "question": isinstance(error, Question)}
+
+
+def _plain(cause: str, state: State) -> str:
+    """Without the command, path or key at its start, which say nothing on a phone. A survey's file goes by its name."""
+    cause, folder = re.sub(r"^trainer \w+: ", "", cause), re.escape(str(state.folder.absolute()))
+    cause = re.sub(rf"^{folder}/(?:rounds|support)/([^/:]+)[^:]*: ", r"in \1, ", cause)
+    return re.sub(rf"^(?:{folder}[^:]*|`[^`]*`): ", "", cause)
 
 
 def tell_mistakes(state: State) -> Middleware:

@@ -154,7 +154,7 @@ def _site(setup: Setup) -> dict[str, object]:
 
 
 def _model(model: Model) -> dict[str, object]:
-    return {"name": model.name, "held_out_error_m": model.spec.held_out_error_m}
+    return {"name": model.name, "held_out_error_m": model.spec.held_out_error_m, "unsurveyed": model.spec.unsurveyed}
 
 
 def _surveyed_m(model: Model, site: Site, floor: str | None) -> list[list[float]]:

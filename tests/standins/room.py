@@ -75,7 +75,7 @@ class LocatorProcess:
         self.process.wait()
 
 
-def _with_beacons(packets, start_s):
+def with_beacons(packets, start_s):
     """Timed from `start_s`, and with the anchor's frames marked as beacons, as today's firmware does."""
     payloads = np.frombuffer(packets.buffer, np.uint8).copy()
     payloads[packets.start[packets.mac == ANCHOR_MAC] + 3] = 0x80
@@ -122,7 +122,7 @@ class Room(contextlib.ExitStack):
         """Put this long of them, with the simulation's background, on the air in a loop."""
         start_s = self.simulation.epoch_s + self.simulation.elapsed_s
         heard = self.simulation.transmit(transmitters, duration_s)
-        self.play_packets({name: _with_beacons(each, start_s) for name, each in heard.items()}, duration_s)
+        self.play_packets({name: with_beacons(each, start_s) for name, each in heard.items()}, duration_s)
 
     def play_packets(self, packets_by_receiver, duration_s):
         """Their times run from 0 to `duration_s`."""

@@ -4,12 +4,13 @@ import datetime
 import json
 import math
 import subprocess
+import time
 
 import pytest
 
 from edge.nexmon import read_capture
 from edge.radio import format_mac
-from edge.site import load_site, load_survey, read_notes, read_points, site_toml, write_notes
+from edge.site import load_recording, load_site, load_survey, read_notes, read_points, site_toml, write_notes
 from tests.commands import command_line, refusal, run
 from tests.standins.room import Room
 from tests.standins.ssh import wait_for
@@ -169,3 +170,35 @@ def test_init_lays_a_grid_over_every_floor(tmp_path):
     (tmp_path / "site.toml").write_text(site_toml(Simulation(house()).site()))
     run("edge", "init", "--state", tmp_path, "--seconds", 0)
     assert {point.floor for point in read_points(tmp_path / "grid.csv")} == {"ground", "upper"}
+
+
+def test_a_stroll_in_a_terminal(tmp_path, state):
+    def mark_the_corner():
+        """Enter, for as long as that is too soon."""
+        installer.say()
+        while (told := installer.until("Saved", "Not")).startswith("Not counted"):
+            time.sleep(0.3)
+            installer.say()
+        return told
+
+    with Room(tmp_path, state, Trained.simulation()) as room:
+        room.stand((2, 2), rate_hz=40)
+        installer = Installer(room, "--stroll")
+        assert "x=0.50 y=0.50" in installer.until("Stand at")
+        installer.say("1 1; 15 1")
+        assert "8.0 m off the floor" in installer.until("Are you sure")
+        installer.say("\n1 1; 4 1; 4 4; 1,5 4\n")
+        assert [mark_the_corner(), mark_the_corner()] == ["Saved leg 1.\n", "Saved leg 2.\n"]
+        installer.say("u")
+        assert "x=4.00 y=1.00" in installer.until("Stand at")
+        installer.process.kill()
+
+        installer = Installer(room, "--resume")
+        assert "1 legs are saved" in installer.until("Resuming")
+        installer.say("s\n")
+        assert mark_the_corner() == "Saved leg 2.\n"
+        assert "is covered" in installer.until("No corner")
+        assert "run: edge train" in installer.process.communicate("\n")[0]
+    route = load_recording(state / "rounds/round1", load_site(state)).route
+    assert route.xy_m[[0, 1, 3, 4]].tolist() == [[1, 1], [4, 1], [4, 4], [1.5, 4]]
+    assert route.is_leg.tolist() == [True, False, False, True]

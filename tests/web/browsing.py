@@ -74,6 +74,14 @@ def tap(page, xy_m):
     (page.touchscreen.tap if touch else page.mouse.click)(*pixels(page, xy_m))
 
 
+def photograph(page, name):
+    """In light and dark, if SCREENSHOTS names a folder."""
+    for scheme in ("light", "dark") if "SCREENSHOTS" in os.environ else ():
+        page.emulate_media(color_scheme=scheme)
+        page.wait_for_timeout(250)
+        page.screenshot(path=Path(os.environ["SCREENSHOTS"], f"{name}-{page.viewport_size['width']}-{scheme}.png"))
+
+
 def double_tap(page, control):
     """Where a control is, whatever comes to be there in between."""
     control.hover()

@@ -1,5 +1,7 @@
 """Drawing the outline and zones, and scaling a floor plan, in Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -71,10 +73,11 @@ def test_zones_and_the_outline_are_drawn_and_edited(replay, state, visit, screen
     assert (state / "site.toml").read_text().startswith("# Measured with a tape.")
 
 
-def test_a_floor_plan_is_scaled_by_two_taps_and_a_distance(replay, state, visit, screen):
+def test_a_floor_plan_is_scaled_by_two_taps_and_a_distance(replay, state, visit):
     def place_plan(direction):
         page.locator("#plan-file").set_input_files({"name": "plan.svg", "mimeType": "image/svg+xml", "buffer": PLAN})
         expect(page.locator("#plan-step")).to_contain_text("Tap a place A")
+        expect(page.get_by_label("Distance from A to B")).to_have_value("")
         box = page.locator("#layer-draft image").bounding_box()
         for x, y in [(100, 500), (100, 100)]:
             page.mouse.click(box["x"] + box["width"] * x / 800, box["y"] + box["height"] * y / 600)
@@ -85,7 +88,7 @@ def test_a_floor_plan_is_scaled_by_two_taps_and_a_distance(replay, state, visit,
         expect(page.locator("#layer-plan image")).to_be_visible()
 
     url = replay().url
-    page = visit(f"{url}/#floor", screen)
+    page = visit(f"{url}/#floor", PHONE)
     page.locator("#plan-file").set_input_files({"name": "plan.png", "mimeType": "image/png", "buffer": b"%PDF-1.7"})
     expect(page.get_by_role("alert")).to_contain_text("not a picture")
 
@@ -96,6 +99,17 @@ def test_a_floor_plan_is_scaled_by_two_taps_and_a_distance(replay, state, visit,
         WHITE
     ] * 2
     assert b"alert" not in (state / "floor-plan/picture.jpg").read_bytes()
+
+    button(page, "Correct its scale").click()
+    distance = page.get_by_label("Distance from A to B")
+    expect(distance).to_have_value("4")
+    distance.fill("400")
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("not in centimetres")
+    distance.fill("8")
+    button(page, "Save").click()
+    expect(page.locator("#layer-plan image")).to_have_attribute("width", re.compile(r"^(15\.[89]|16(\.[01]|$))"))
+    assert [page.evaluate(COLOUR_AT, xy) for xy in ([5, 6], [3, 3])] == [RED, WHITE]
     button(page, "Remove the plan").click()
     expect(page.locator("#layer-plan image")).to_have_count(0)
 

@@ -1,8 +1,6 @@
 """Every view and notice fits, from a screen of 320 px up. With SCREENSHOTS=FOLDER, each is also photographed."""
 
 import itertools
-import os
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -10,7 +8,7 @@ from playwright.sync_api import expect
 from edge.health import problems
 from edge.history.store import History
 from edge.site import edit_site
-from tests.web.browsing import PHONE, button, pixels, tap, told, view, write_points
+from tests.web.browsing import PHONE, button, photograph, pixels, tap, told, view, write_points
 
 SIZES = [(320, 568), (390, 740), (568, 320), (1200, 720)]
 # In words: each control that is wider than its room or spills its text, and each short word that is broken.
@@ -55,10 +53,7 @@ def check(page, name):
     for width, height in SIZES:
         page.set_viewport_size({"width": width, "height": height})
         assert page.evaluate(FLAWS) == [], f"{name} at {width} px"
-        for scheme in ("light", "dark") if "SCREENSHOTS" in os.environ else ():
-            page.emulate_media(color_scheme=scheme)
-            page.wait_for_timeout(250)
-            page.screenshot(path=Path(os.environ["SCREENSHOTS"]) / f"{name}-{width}-{scheme}.png")
+        photograph(page, name)
     page.set_viewport_size(PHONE["viewport"])
 
 

@@ -12,10 +12,12 @@ from trainer.simulate import Transmitter, still
 
 
 def test_deaf_receivers_come_first_and_no_phone_is_blamed(room, page_of):
+    edit_site(room.state, lambda site: site["zones"].update(far={"polygon_m": [[20, 0], [21, 0], [21, 1]]}))
     page = page_of()
     room.stand((2, 3))
     expect(page.locator("#located")).to_contain_text("phone in west")
     notice = page.locator("#problems li").first
+    expect(notice).to_contain_text("No position can be in far")
     for router in room.routers.values():
         router.power_off()
     expect(notice).to_contain_text("No receiver is working.")

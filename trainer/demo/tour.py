@@ -30,7 +30,7 @@ def tour(work: Path, own_site: Path | None) -> None:
     if own_site:
         hold_out(own_site, site)
     else:
-        _command(work, "trainer", "simulate", "site")
+        _command(work, "trainer", "simulate", "site", "--survey", "stroll")
     _command(work, "trainer", "train", "site", "--out", "model")
     scan = () if own_site else ("--scan", "site/support")
     _command(work, "trainer", "export", "model", "--out", "site.bundle", *scan)

@@ -35,6 +35,6 @@ $("floor-cancel").onclick = leave;
 const showFloors = keyedList($("floors"), byName, ({ name, elevation_m }) => {
   const remove = () => confirm(`Remove the floor ${name}, with its outline and plan?`) && change("DELETE", "floors", { name, version: box.site.floors_version });
   return [row(name, `At ${metres(elevation_m)}`, button("Remove", attempt(remove), { "aria-label": `Remove ${name}` }))];
-});
+}, { ordered: true });
 
-onState(() => showFloors(hasFloors() ? box.site.floors : []));
+onState(() => showFloors(hasFloors() ? floorsInOrder() : []));

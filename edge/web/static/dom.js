@@ -35,19 +35,21 @@ export function row(name, remark, ...after) {
 
 /**
  * Returns a function that shows a list of items in `parent`. `make(item)` gives `[element, update]` once for each key.
- * Elements stay where they first appeared, so that none loses the focus or moves from under a finger.
+ * Unless it is `ordered`, elements stay where they first appeared, so that none moves from under a finger.
  */
-export function keyedList(parent, keyOf, make) {
+export function keyedList(parent, keyOf, make, { ordered = false } = {}) {
   const made = new Map();
   return (items) => {
     const keys = new Set(items.map(keyOf));
     for (const [key, [element]] of made) {
       if (!keys.has(key) && made.delete(key)) element.remove();
     }
-    for (const item of items) {
+    for (const [index, item] of items.entries()) {
       const key = keyOf(item);
       if (!made.has(key)) parent.append(made.set(key, make(item)).get(key)[0]);
-      made.get(key)[1]?.(item);
+      const [element, update] = made.get(key);
+      if (ordered && parent.children[index] !== element) parent.insertBefore(element, parent.children[index] ?? null);
+      update?.(item);
     }
   };
 }

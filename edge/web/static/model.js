@@ -11,6 +11,8 @@ const TITLES = {
   rollback: { running: "Rolling back…", done: "Rolled back", failed: "Not rolled back", stopped: "Rolling back was stopped" },
 };
 
+const UNSURVEYED = "It is unsurveyed: it learned from going about alone, so its error is an estimate. A stroll makes it better.";
+
 let adaptOn = null;
 
 const active = () => box.work.models.at(-1) ?? null;
@@ -28,7 +30,7 @@ export function roundsInWords() {
 export function showModel(support) {
   const [{ model }, { has_trainer, models }] = [box.site, box.work];
   const elsewhere = "This box has no trainer: run `trainer train` on a copy of its state folder, then `edge install`.";
-  const own = model ? `Model ${model.name} is active.` : "There is no model yet.";
+  const own = model ? sentences(`Model ${model.name} is active.`, model.unsurveyed && UNSURVEYED) : "There is no model yet.";
   say($("model-words"), sentences(own, rounds().length && (has_trainer ? roundsInWords() : elsewhere)));
   $("model-train").hidden = !(rounds().length && has_trainer);
   $("model-adapt").hidden = !(model && support && !support.left_out);
@@ -37,7 +39,8 @@ export function showModel(support) {
   $("model-undo").hidden = models.length < 2;
 }
 
-function adaptationInWords({ points, realigned, stepped, suspects }) {
+function adaptationInWords({ kind, words, points, realigned, stepped, suspects }) {
+  if (kind !== "points") return words;
   return sentences(
     `The mean over ${counted(points, "point")}, each judged while it was left out.`,
     realigned.length && `The antennas of ${realigned.join(", ")} were re-aligned.`,
@@ -53,17 +56,20 @@ function consequence({ state, before, after }) {
   return state === "done" && active() === after ? `Model ${after} is active.` : `Model ${active()} has become the active one since.`;
 }
 
+/** The model that a job trained, while it is the one that runs. */
+const trained = ({ kind, after }) => (kind === "train" && box.site.model?.name === after ? box.site.model : null);
+
 function jobInWords(job) {
   const { kind, state, progress, result } = job;
   if (state === "running") return progress || "The box goes on locating, and you may close this page.";
-  return sentences(state === "failed" && inWords(result), state === "done" && kind === "adapt" && adaptationInWords(result), consequence(job));
+  return sentences(state === "failed" && inWords(result), state === "done" && kind === "adapt" && adaptationInWords(result), consequence(job), trained(job)?.unsurveyed && UNSURVEYED);
 }
 
 /** Pairs of a caption and a length. */
-function figures({ kind, state, after, result }) {
-  const { model } = box.site;
-  if (state === "done" && kind === "adapt") return [["Error before", result.before_m], ["Error after", result.after_m]];
-  return state === "done" && kind === "train" && model?.name === after ? [["Held-out error", model.held_out_error_m]] : [];
+function figures(job) {
+  const [{ kind, result }, model] = [job, trained(job)];
+  if (kind === "adapt" && result?.after_m) return [["Error before", result.before_m], ["Error after", result.after_m]];
+  return model ? [[model.unsurveyed ? "Estimated error" : "Held-out error", model.held_out_error_m]] : [];
 }
 
 function showJob(job) {

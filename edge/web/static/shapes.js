@@ -108,7 +108,7 @@ const showZones = keyedList($("zones"), ({ name }) => name, ({ name }) => {
     button("Delete", attempt(remove), { "aria-label": `Delete ${name}` }),
   );
   return [item, (now) => setText(item.querySelector("p"), counted((own = now).polygon_m.length, "corner"))];
-});
+}, { ordered: true });
 
 onState(() => {
   const { name, outline_m } = shownFloor();

@@ -45,7 +45,7 @@ function look(key) {
 export const showShelf = keyedList($("surveys"), keyOf, (survey) => {
   const item = row(survey.name, "", button("Look", () => look(keyOf(survey)), { "aria-label": `Look at ${survey.name}` }));
   return [item, (now) => setText(item.querySelector("p"), `${describe(now)}\n${standing(now)}`)];
-});
+}, { ordered: true });
 
 const fetchContents = whenChanged(async (key, version, site, lost) => {
   const survey = lookedAt();

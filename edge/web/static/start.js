@@ -35,7 +35,7 @@ function show() {
   setOptions($("survey-device"), [["", "Choose…"], ...site.devices.map(({ name }) => [name])]);
   setOptions($("survey-floor"), [["", "All"], ...floorsInOrder().flatMap(({ name }) => (name ? [[name]] : []))]);
   proposeDevice(likelyDevice(), $("survey-device").dataset.said);
-  setText($("stroll-length"), outlined ? `It takes about ${duration(Math.max(90, floors.reduce((sum, { stroll_s }) => sum + stroll_s, 0)))}.` : "");
+  setText($("stroll-length"), outlined ? `It takes about ${duration(floors.reduce((sum, { stroll_s }) => sum + stroll_s, 0))}.` : "");
   for (const hint of document.querySelectorAll(".no-outline")) hint.hidden = outlined;
   $("day-needs").hidden = canDoWithout;
   $("start-support").hidden = !site.model;

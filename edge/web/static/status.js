@@ -5,7 +5,7 @@ import { deviceColour } from "./colours.js";
 import { $, button, byName, html, keyedList, row, say, setText, whenChanged } from "./dom.js";
 import { receiverStates } from "./scenery.js";
 import { heatedDevice, isResting, pickedDevice, toggleHeat, togglePick } from "./tracks.js";
-import { OWN_FIXES, RECEIVER_STATES, counted, duration, inWords, metres, placeOn, remarks } from "./words.js";
+import { OWN_FIXES, RECEIVER_STATES, counted, duration, inWords, metres, place, remarks } from "./words.js";
 
 const GRAVE = ["lost", "deaf"]; // these stand first in every view, as nothing there can work
 
@@ -20,7 +20,7 @@ const showProblems = keyedList($("problems"), inWords, (problem) => {
   say(words, inWords({ cause: problem.cause, fix }));
   const way = view && !box.site?.only_looks ? [button(label, () => (location.hash = view))] : [];
   return [html("li", { class: `notice ${GRAVE.includes(problem.name) ? "bad" : "warn"}` }, words, ...way)];
-});
+}, { ordered: true });
 
 const scrollToGrave = whenChanged((name) => name && document.querySelector("main").scrollTo(0, 0));
 
@@ -46,8 +46,8 @@ const showDevices = keyedList($("located"), byName, ({ name }) => {
 
 function whereabouts(position) {
   const { x, y, floor, accuracy_m, quality, receivers, age_s } = position;
-  const where = `${placeOn({ xy_m: [x, y], floor })} ±${metres(accuracy_m)}`;
-  if (box.lost) return `Last known at ${where}`;
+  const where = remarks(floor, `${place([x, y])} ±${metres(accuracy_m).replace(" ", "\u00a0")}`);
+  if (box.lost) return `Last known: ${where}`;
   return [
     where,
     isResting(position) ? `Last heard ${duration(age_s)} ago: ${isDeaf() ? "the receivers hear nobody" : "it may be asleep"}.` : "",

@@ -33,7 +33,7 @@ function way({ legs, ahead }) {
 function instructions(open) {
   const { ahead, legs, device, coverages } = open;
   if (draft) return ["Your own route", "Tap its corners on the map, in the order in which you will walk them."];
-  if (isRecording() && ahead.length) return [way(open), "Keep an even pace, and tap as you reach the marked corner."];
+  if (isRecording() && ahead.length) return [way(open), "Keep an even pace. At the mark, tap the button or the map."];
   if (ahead.length) {
     const where = placeOn({ xy_m: ahead[0].corners_m[0], floor: ahead[0].floor });
     const screen = !navigator.wakeLock && "Keep the screen on.";
