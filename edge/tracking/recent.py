@@ -151,7 +151,10 @@ class RecentFrames:
             times_s.append(newest_s)
             counts.append(sum(heard) // len(heard))
             rows += fresh
-        pooled = self._extractor.pool(self._described.take(rows, 0).swapaxes(1, 2))
+        described = self._described.take(rows, 0).swapaxes(1, 2)
+        in_view = np.logical_or.reduce(described == described, axis=(2, 3))  # most links have only one
+        pooled = np.full((*in_view.shape, self._extractor.size), np.nan, np.float32)
+        pooled[in_view] = self._extractor.pool(described[in_view])
         return Due(due, times_s, counts, self._by_receiver(pooled, due))
 
     def newest_two(self, device: int) -> tuple[list[float], Floats]:
