@@ -96,6 +96,12 @@ class Floor:
         shares: Floats = heat.dot(self._on_floor.T)
         return shares
 
+    def off_floor_nats(self, heat: Floats) -> Floats:
+        """(n,) the log odds that a heat map (n, cells) gives to being on no floor."""
+        off, on = np.log(heat.dot(self._off_and_on) + 1e-30).T
+        odds: Floats = off - on
+        return odds
+
     def estimate(self, heat: Floats, floor: Sequence[int] | None = None) -> Estimates:
         """The geometric median of each heat map (n, cells), which has the least mean error, and its spread.
 
@@ -104,8 +110,9 @@ class Floor:
         if floor is None:
             floor = self.shares(heat).argmax(axis=1).tolist() if self.count > 1 else [0] * len(heat)
         found = np.array(list(map(self._estimate, heat, floor))).reshape(-1, 3)
-        off, on = np.log(heat.dot(self._off_and_on) + 1e-30).T
-        return Estimates(found[:, :2] + self._centre_m, found[:, 2], off - on, np.array(floor, np.intp))
+        return Estimates(
+            found[:, :2] + self._centre_m, found[:, 2], self.off_floor_nats(heat), np.array(floor, np.intp)
+        )
 
     def _estimate(self, heat: Floats, floor: int) -> tuple[float, float, float]:
         """x and y from the centre, and the radius."""

@@ -21,7 +21,9 @@ _OUTSIDE_NATS, _UNCHECKED_OUTSIDE_NATS = 4.0, 6.0
 # The map's cells around the floor know of no wall. Fainter than a weak phone would be, a device is behind one.
 _WEAK_PHONE_DB, _WALL_NATS_PER_DB, _MOST_WALL_NATS = 9.0, 1.5, 10.0
 _FAINT_QUANTILE = 0.9
-# Every floor's ring bids for a device that fits its room badly. So with floors, being loud also speaks against them.
+# Every floor's ring bids for a device that fits its room badly. So with floors, being loud speaks against them,
+# and it takes more to put a position in doubt.
+_LEAST_DOUBT_NATS = -1.25
 _LOUD_FROM_DB, _LOUD_NATS_PER_DB, _MOST_LOUD_NATS = 2.0, 0.5, 3.0
 
 
@@ -34,6 +36,15 @@ def faint_levels_dbm(rssi_dbm: Floats) -> tuple[float | None, ...]:
     return tuple(None if np.isnan(level_dbm) else round(float(level_dbm - slack_db), 1) for level_dbm in usual_dbm)
 
 
+def doubt_nats(model: Model) -> float:
+    """The odds of being off the floor, past which a position is in doubt."""
+    return max(_trained_nats(model), _LEAST_DOUBT_NATS) if model.floor.count > 1 else _trained_nats(model)
+
+
+def _trained_nats(model: Model) -> float:
+    return next((view.doubt_nats for view in model.spec.views if any(view.usable)), 0.0)
+
+
 class QualityJudge:
     """Says which receivers a position rests on, and how far to trust it."""
 
@@ -43,7 +54,7 @@ class QualityJudge:
         self._to_cross_check = min(_FACTS_TO_CROSS_CHECK, sum(self._facts))
         faint_dbm = [view.faint_dbm or [None] * len(model.receivers) for view in model.spec.views]
         self._behind_wall_dbm = np.array(faint_dbm, np.float32) - np.float32(_WEAK_PHONE_DB)
-        self._doubt_nats = next((view.doubt_nats for view in model.spec.views if any(view.usable)), 0.0)
+        self._doubt_nats, self._trained_nats = doubt_nats(model), _trained_nats(model)
         self._inside_cells, self._has_floors = model.floor.inside, model.floor.count > 1
 
     def with_walls(self, evidence: Evidence, features: Floats) -> Evidence:
@@ -65,10 +76,10 @@ class QualityJudge:
         """For each position, given the receivers (n, receivers) that heard it."""
         for marked, off_floor_nats in zip(heard.tolist(), estimates.off_floor_nats.tolist(), strict=True):
             facts = sum(compress(self._facts, marked))
-            excess_nats = off_floor_nats - self._doubt_nats
+            excess_nats = off_floor_nats - self._trained_nats
             quality: Quality = "ok"
             if excess_nats > (_OUTSIDE_NATS if facts >= self._to_cross_check else _UNCHECKED_OUTSIDE_NATS):
                 quality = "outside"
-            elif excess_nats > 0 or facts < self._needed:
+            elif off_floor_nats > self._doubt_nats or facts < self._needed:
                 quality = "few_receivers"
             yield quality, tuple(compress(self._receivers, marked))

@@ -8,6 +8,7 @@ import numpy as np
 from edge.arrays import Bools, Floats, Ints
 from edge.model.floor import Estimates, normalized
 from edge.model.model import Model
+from edge.model.quality import doubt_nats
 from edge.tracking.storeys import HeldFloor
 from edge.tracking.walk import Walk
 
@@ -28,12 +29,14 @@ class Filter:
         self._before = self.heat.copy()
         self._features = np.full((devices, *model.usable.shape, model.extractor.size), np.nan, np.float32)
         self._averaged, self._time_s = [0] * devices, [-math.inf] * devices
+        self._doubt_nats, self._in_doubt = doubt_nats(model), np.zeros(devices, np.bool_)
         self._walk, self._held = Walk(model), [HeldFloor() for _ in range(devices)]
 
     def carry_on(self, device: int, before: "Filter", was: int) -> None:
         """Take over a device's track from a filter over the same cells."""
         self.heat[device], self._before[device] = before.heat[was], before._before[was]
         self._features[device], self._averaged[device] = before._features[was], before._averaged[was]
+        self._in_doubt[device] = before._in_doubt[was]
         self._time_s[device], self._held[device] = before._time_s[was], copy.copy(before._held[was])
 
     def has_track(self, device: int) -> bool:
@@ -83,4 +86,10 @@ class Filter:
             return self._floor.estimate(heat)
         shares = self._floor.shares(heat).tolist()
         floors = map(HeldFloor.after, (self._held[device] for device in devices), times_s, moved.tolist(), shares)
-        return self._floor.estimate(heat, list(floors))
+        estimates = self._floor.estimate(heat, list(floors))
+        # A fingerprint from outside fits some room somewhere, and repeating it must not talk the device into that room.
+        if len(rows := self._in_doubt.take(devices).nonzero()[0]):
+            alone_nats = self._floor.off_floor_nats(self._floor.heat(log_likelihood[rows]))
+            estimates.off_floor_nats[rows] = np.maximum(estimates.off_floor_nats[rows], alone_nats)
+        self._in_doubt[devices] = estimates.off_floor_nats > self._doubt_nats
+        return estimates
