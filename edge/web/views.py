@@ -14,6 +14,7 @@ from aiohttp import web
 from edge.arrays import Ints
 from edge.errors import UserError
 from edge.files import file_version
+from edge.learning.log import LESSON_FILE, last_lesson
 from edge.model.model import Model
 from edge.radio import format_mac
 from edge.site import Site
@@ -94,11 +95,16 @@ class Views:
         return answer(heat_map and _warm_cells(heat_map, cells_on(heat_map.model, self._live.setup.site, floor)))
 
     def _work_version(self) -> str | None:
-        files = list(self._shelf.versions().items()), file_version(self._live.state.models_file)
+        state = self._live.state
+        files = (
+            list(self._shelf.versions().items()),
+            file_version(state.models_file),
+            file_version(state.folder / LESSON_FILE),
+        )
         return version_of([id(self._desk), self._desk.changes, self._desk.version, self._site_now()["version"], files])
 
     def _work(self) -> dict[str, object]:
-        """The surveys, and the models that are kept."""
+        """The surveys, the models that are kept, and what the box last learned by itself."""
         try:
             models = [entry.name for entry in self._live.state.history()]
         except UserError:  # it is among the status's problems
@@ -107,6 +113,7 @@ class Views:
             "open": self._desk.view(),
             "surveys": self._shelf.view(),
             "models": models,
+            "lesson": last_lesson(self._live.state.folder),
             "has_trainer": has_trainer(),
         }
 
@@ -114,7 +121,11 @@ class Views:
         setup = self._live.setup
         plan_versions = [self._plans.version(floor) for floor in setup.site.floor_names]
         if setup is not self._made_from[0] or plan_versions != self._made_from[1]:
-            site = _site(setup) | {"replaying": self._live.replaying, "floors": self._floors(setup)}
+            site = _site(setup) | {
+                "replaying": self._live.replaying,
+                "learns": setup.box.locator.learn,
+                "floors": self._floors(setup),
+            }
             self._site, self._made_from = site | {"version": version_of(site)}, (setup, plan_versions)
         return self._site
 

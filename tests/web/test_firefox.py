@@ -7,13 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from marionette_driver import By, Wait
-from marionette_driver.errors import NoSuchElementException
-from marionette_driver.marionette import Marionette
 
 from edge.site import edit_site, load_recording, load_site
 from tests.standins.ssh import free_port, wait_for
 from tests.web.browsing import points_in, serve
+
+marionette = pytest.importorskip("marionette_driver")  # which needs a module that Python 3.13 has dropped
 
 
 class Firefox:
@@ -21,10 +20,11 @@ class Firefox:
         self.driver = driver
 
     def until(self, condition):
-        return Wait(self.driver, timeout=60, ignored_exceptions=NoSuchElementException).until(condition)
+        missing = marionette.errors.NoSuchElementException
+        return marionette.Wait(self.driver, timeout=60, ignored_exceptions=missing).until(condition)
 
     def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
+        return self.driver.find_element("css selector", selector)
 
     def shows(self, selector, text):
         self.until(lambda _: text in self.find(selector).text)
@@ -33,7 +33,7 @@ class Firefox:
         """Once the shield against double taps has gone."""
         path = f'//*[self::button or self::a][normalize-space()="{label}"]'
         self.until(lambda _: not self.find("#shield").is_displayed())
-        self.until(lambda driver: [each for each in driver.find_elements(By.XPATH, path) if each.is_displayed()])[
+        self.until(lambda driver: [each for each in driver.find_elements("xpath", path) if each.is_displayed()])[
             0
         ].click()
 
@@ -58,7 +58,7 @@ def firefox(tmp_path):
     )
     with subprocess.Popen(line, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
-            driver = Marionette(port=port, startup_timeout=120)
+            driver = marionette.marionette.Marionette(port=port, startup_timeout=120)
             driver.start_session()
             yield Firefox(driver)
             driver.delete_session()

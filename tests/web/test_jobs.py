@@ -1,5 +1,6 @@
 """The card of a job never contradicts the active model."""
 
+import datetime
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from edge import api
+from edge.learning.log import Lesson, note_lesson
 from edge.model.state import State
 from tests.standins.ssh import free_port, wait_for
 from tests.web.browsing import PATIENCE_MS, PHONE, button, children
@@ -70,3 +72,15 @@ def test_a_job_that_is_killed_says_so_and_dies_with_the_daemon(surveyed, replay,
     locator.start()
     expect(title).to_have_text("Adapting was stopped")
     assert surveyed.active() == bundle
+
+
+def test_the_page_says_what_the_box_has_learned_by_itself(replay, state, visit):
+    page, model = visit(f"{replay().url}/#survey"), State(state).active().name
+    words, date = page.locator("#learning-words"), datetime.date(2030, 1, 2)
+    note_lesson(state, Lesson(date=date, activated=False, model=model, words="It was no better."))
+    expect(words).to_have_text("On 2030-01-02 the box tried to learn by itself. It was no better. The model stayed.")
+    note_lesson(state, Lesson(date=date, activated=True, model=model, words="It fits better."))
+    expect(page.locator("#site-facts")).to_contain_text("updated by the box on 2030-01-02")
+    api.rollback(state)
+    expect(words).to_contain_text(f"That made model {model}, which is no longer active.")
+    expect(page.locator("#site-facts")).not_to_contain_text("updated")

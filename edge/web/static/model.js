@@ -27,11 +27,19 @@ export function roundsInWords() {
   return named.length ? `Training takes ${named.join(", ")}.` : "";
 }
 
+function learningInWords() {
+  const [{ learns, model, replaying }, { lesson }] = [box.site, box.work];
+  if (!lesson) return model && learns && !replaying ? "The box learns by itself from devices that move about. It has not tried yet." : "";
+  const made = lesson.model === active() ? `That made model ${lesson.model}.` : `That made model ${lesson.model}, which is no longer active.`;
+  return sentences(`On ${lesson.date} the box tried to learn by itself.`, lesson.words, lesson.activated ? made : "The model stayed.", !learns && "Learning is off now.");
+}
+
 export function showModel(support) {
   const [{ model }, { has_trainer, models }] = [box.site, box.work];
   const elsewhere = "This box has no trainer: run `trainer train` on a copy of its state folder, then `edge install`.";
   const own = model ? sentences(`Model ${model.name} is active.`, model.unsurveyed && UNSURVEYED) : "There is no model yet.";
   say($("model-words"), sentences(own, rounds().length && (has_trainer ? roundsInWords() : elsewhere)));
+  say($("learning-words"), learningInWords());
   $("model-train").hidden = !(rounds().length && has_trainer);
   $("model-adapt").hidden = !(model && support && !support.left_out);
   setText($("model-adapt"), `Adapt on ${support?.name}`);

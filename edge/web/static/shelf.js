@@ -64,7 +64,7 @@ function show(survey) {
   setText($("look-title"), survey.name);
   setText($("look-words"), sentences(`${describe(survey)}.`, standing(survey)));
   $("look-resume").hidden = !survey.resumable || survey.left_out || box.site.replaying;
-  $("look-adapt").hidden = !box.site.model || survey.left_out || (survey.kind === "round" && survey.form === "points");
+  $("look-adapt").hidden = !box.site.model || survey.left_out || survey.kind === "round"; // whose errors would flatter a model trained on it
   setText($("look-leave-out"), survey.left_out ? "Use it again" : "Leave it out");
   $("point-form").hidden = !contents.points.length;
   setOptions(fields.point, contents.points.map((point) => [point.name, `${point.name} at ${placeOn(point)}`]));

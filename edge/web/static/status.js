@@ -78,6 +78,11 @@ const showReceivers = keyedList($("receivers"), byName, ({ name }) => {
   return [item, update];
 });
 
+function selfTaught() {
+  const { activated, model, date } = box.work?.lesson ?? {};
+  return activated && model === box.site.model?.name && `updated by the box on ${date}`;
+}
+
 function connection() {
   if (box.lost) return ["No connection", "bad"];
   if (isDeaf()) return ["Not hearing", "bad"];
@@ -106,5 +111,5 @@ onState(() => {
   $("simulated").hidden = !site.simulated;
   showDevices(site.devices.map(({ name }) => ({ name, position: positions.get(name) })));
   showReceivers(receiverStates());
-  setText($("site-facts"), remarks(`Channel ${site.channel}`, site.model ? `model ${site.model.name}` : "no model", site.model?.unsurveyed && "unsurveyed"));
+  setText($("site-facts"), remarks(`Channel ${site.channel}`, site.model ? `model ${site.model.name}` : "no model", site.model?.unsurveyed && "unsurveyed", selfTaught()));
 });
