@@ -22,3 +22,12 @@ def test_no_capture_is_used_twice(trained, tmp_path, rounds):
     captures = [point.captures["ap1"].resolve() for survey in surveys for point in survey.points]
     assert len(surveys) == 3 and all(len(survey.points) >= 5 for survey in surveys)
     assert len(set(captures)) == len(captures)
+
+
+def test_a_site_without_points_is_trained_on_whole(trained, tmp_path):
+    site, out = tmp_path / "site", tmp_path / "out"
+    (site / "rounds").mkdir(parents=True)
+    shutil.copy(trained.site / "site.toml", site)
+    (site / "rounds/day").symlink_to(trained.site / "walk")
+    hold_out(site, out)
+    assert list(list_rounds(out)) == ["day"] and not (out / "check").exists()

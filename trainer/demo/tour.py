@@ -15,7 +15,7 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.box import BOX_FILE
-from edge.site import load_recording, load_site, load_survey
+from edge.site import list_rounds, load_recording, load_site, load_survey
 from edge.tracking.events import Position
 from edge.tracking.replay import errors_m
 from trainer.demo.broker import HOST, embedded_broker, free_port, subscriber
@@ -32,11 +32,11 @@ def tour(work: Path, own_site: Path | None) -> None:
     else:
         _command(work, "trainer", "simulate", "site", "--survey", "stroll")
     _command(work, "trainer", "train", "site", "--out", "model")
-    scan = () if own_site else ("--scan", "site/support")
-    _command(work, "trainer", "export", "model", "--out", "site.bundle", *scan)
+    _command(work, "trainer", "export", "model", "--out", "site.bundle")
     _command(work, "edge", "install", "site.bundle", *state)
-    _command(work, "edge", "adapt", "site/support", *state)
-    _command(work, "edge", "locate", "site/check", *state)
+    if (site / "check").is_dir():
+        _command(work, "edge", "adapt", "site/support", *state)
+        _command(work, "edge", "locate", "site/check", *state)
 
     show_walk(work)
 
@@ -62,8 +62,8 @@ def _walk(work: Path, broker_port: int) -> None:
         _wait(process, lambda: _is_served(page_port))
         print(f"\n{page} while the walk is replayed.", flush=True)
         _wait(process, watcher.has_seen_all.is_set)
-        errors, kind = errors_m(watcher.positions, truth), " (simulated)" if site.simulated else ""
-        print(f"\nThe subscriber received {len(errors)} positions, with a mean error of {errors.mean():.2f} m{kind}.")
+        score = "" if truth is None else f", with a mean error of {errors_m(watcher.positions, truth).mean():.2f} m"
+        print(f"\nThe subscriber received {len(watcher.positions)} positions{score}{' (simulated)' * site.simulated}.")
         if sys.stdout.isatty() and sys.stdin.isatty():
             print(f"\n{page} and the walk goes on. Press Ctrl-C to end.", flush=True)
             _wait(process, lambda: False)
@@ -84,7 +84,7 @@ def _wait(process: subprocess.Popen[bytes], condition: Callable[[], bool]) -> No
 class _Watcher:
     """Of the recording's first pass, which is over by `end_s`."""
 
-    def __init__(self, truth: Floats, end_s: float) -> None:
+    def __init__(self, truth: Floats | None, end_s: float) -> None:
         self._truth, self._end_s, self._shown_s, self.positions = truth, end_s, -np.inf, list[Position]()
         self.has_seen_all = threading.Event()
 
@@ -98,14 +98,20 @@ class _Watcher:
             self.positions.append(position)
             if abs(position.time - self._shown_s) >= _SHOWN_EVERY_S:
                 self._shown_s = position.time
-                print(topic, payload, f"\n    error: {errors_m([position], self._truth)[0]:.2f} m", flush=True)
+                error = "" if self._truth is None else f"\n    error: {errors_m([position], self._truth)[0]:.2f} m"
+                print(topic, payload, error, flush=True)
 
 
-def _recording(site_folder: Path) -> tuple[Path, Floats]:
-    """The walk, or else the captures of a check point, with the truth (rows, 3): time, x, y."""
+def _recording(site_folder: Path) -> tuple[Path, Floats | None]:
+    """The walk, or else the captures of a check point, with the truth (rows, 3): time, x, y.
+
+    A site that has neither shows its last round, on which the model would be flattered by a score.
+    """
     site = load_site(site_folder)
     if (site_folder / "walk").is_dir() and (truth := load_recording(site_folder / "walk", site).truth) is not None:
         return site_folder / "walk", truth
+    if not (site_folder / "check").is_dir():
+        return list(list_rounds(site_folder).values())[-1], None
     point = load_survey(site_folder / "check", site).points[0]
     return site_folder / "check/captures" / point.name, np.array([(0, *(point.xy_m or ()))])
 
