@@ -21,7 +21,7 @@ _LOYALTY = 1.3  # a receiver that takes over has no frames yet
 _DOWN_AFTER_S = 3.0
 _HEARD_BY_ALL_AFTER_S = 0.4  # of silence at the near receivers: the device may be out of their range
 _LOST_NATS, _USUAL_RATE = 2.2, 0.15  # by which the fit at each receiver falls short of the device's usual one
-_ASLEEP_S = 2.0
+_ASLEEP_S, _ODD_AGAIN_S = 2.0, 3.0
 _SEARCH_EVERY_S = 2.0
 # Of all devices together, so that searches which can wait never crowd out positions.
 _SEARCHES_HZ, _MOST_SAVED = 4.0, 8.0
@@ -35,6 +35,7 @@ class _Device:
     located_s: float = -math.inf
     searched_s: float = -math.inf
     usual_nats: dict[int, float] = field(default_factory=dict)  # by view
+    odd_pair_s: float = -math.inf
     search_next: bool = False
 
 
@@ -136,11 +137,13 @@ class Focus:
 
     def is_worth_a_search(self, index: int, pair: Floats) -> bool:
         """Whether only one of two aligned frames (2, views, receivers, size) is from where the device just was."""
-        if near := self._devices[index].near:
+        device = self._devices[index]
+        if near := device.near:
             first, second = self._model.evidence(pair, [1, 1], near=[near, near]).fit_nats([1, 1])
             if abs(first - second) < _LOST_NATS:
                 return False
-        return self._may_search()
+        again, device.odd_pair_s = device.located_s - device.odd_pair_s < _ODD_AGAIN_S, device.located_s
+        return again and self._may_search()  # once may be a burst of noise
 
     def follow(self, devices: list[int], cells: list[int], silent_s: Floats) -> None:
         """Choose the receivers for the devices' new cells of the grid, given for how long each has brought nothing."""
