@@ -10,7 +10,6 @@ from edge.model.model import Model
 from edge.radio_map.arrays import RadioMap
 
 _PASSES, _FOLDS = 2, 3
-_FIRST_MAP_WEIGHT = 0.3  # it keeps a say, so that the labels cannot wander off together
 _LEAST_FOR_A_LEVEL = 30  # windows
 
 
@@ -27,7 +26,8 @@ def label_day(rough: Model, view: int, known: Samples, day: Samples, run_all: Ru
     uncorrected = rough.adapted([rough.bundle.arrays.views[0].initial])
     for _ in range(_PASSES):
         learned = cross_evidence(uncorrected, known.only_view(view), day.only_view(view), _FOLDS, run_all)
-        day = labelled(day, likeliest_path(rough.floor, learned + _FIRST_MAP_WEIGHT * first, day.time_s))
+        # The first map keeps its say, so that the labels cannot wander off together.
+        day = labelled(day, likeliest_path(rough.floor, learned + first, day.time_s))
     return day
 
 

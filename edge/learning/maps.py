@@ -21,7 +21,6 @@ RunAll = Callable[..., Iterable[RadioMap[Array]]]
 
 _COARSE_CELLS, _COARSE_CELL_M = 400, (0.2, 0.5)
 _ROUGH_PATCHES, _ROUGH_PATCH_M = 130, (0.6, 1.0)  # on a floor
-_TEMPER = 0.5  # successive windows share much of their error
 _PRIOR_POWER = 0.2
 _AT_A_TIME = 2000  # windows
 
@@ -86,14 +85,14 @@ def likeliest_path(floor: Floor, log_likelihood: Floats, walked_s: Floats) -> Pa
     smoother = Smoother(floor.cells_m, floor.cell_floor, floor.cell_m)
     parts = []
     for rows in np.array_split(np.arange(len(walked_s)), len(walked_s) // _AT_A_TIME + 1):
-        logits = _TEMPER * log_likelihood[rows] + _PRIOR_POWER * floor.log_prior.astype(np.float32)
+        logits = log_likelihood[rows] + _PRIOR_POWER * floor.log_prior.astype(np.float32)
         parts.append(vars(smoother.path(smoother.heat(logits, walked_s[rows]))).values())
     return Path(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def labelled(walk: Samples, path: Path) -> Samples:
     """A path's spread allows for the noise of single windows, and not for the errors that they share."""
-    return replace(walk, xy_m=path.xy_m, floor=path.floor, label_error_m=1.5 * path.spread_m + 0.05)
+    return replace(walk, xy_m=path.xy_m, floor=path.floor, label_error_m=2 * path.spread_m + 0.05)
 
 
 def _model(bundle: Bundle) -> Model:

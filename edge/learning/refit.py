@@ -25,7 +25,7 @@ _PARTS = 5  # of which one is held out
 _MOST_JUDGED = 400  # samples
 _STANDARD_ERRORS = 2.0
 _ELSEWHERE_M, _LEAST_ELSEWHERE = 1.0, 5
-_HARMLESS_SHARE, _HARMLESS_M = 0.05, 0.01
+_HARMLESS = 0.75  # of the held-out error: a map knows its own samples by heart, so any other does worse on them
 _EARLIER_DAYS_WEIGHT = 0.5
 
 
@@ -147,4 +147,4 @@ def _is_worse(active: Model, model: Model, samples: Samples) -> bool:
     if len(samples) < _LEAST_ELSEWHERE:
         return False
     before_m, after_m = (each.floor.errors_m(_evidence(each, samples), samples.xy_m).mean() for each in (active, model))
-    return bool(after_m > (1 + _HARMLESS_SHARE) * before_m + _HARMLESS_M)
+    return bool(after_m > np.hypot(before_m, _HARMLESS * active.spec.held_out_error_m))

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import shapely
 import torch
 
-from edge.arrays import Array, Bools, Floats, Ints, distances_m, unfolded
+from edge.arrays import Array, Bools, Floats, Ints, distances_m
 from edge.fingerprint.samples import Samples
 from edge.radio_map.arrays import RadioMap
 from edge.radio_map.fit import LEAST_SAMPLES, MOST_SAMPLES, fit_map
@@ -16,12 +17,13 @@ from trainer.default.basis import SHADOWS, descriptors, shadows, with_shadows
 from trainer.default.changes import Obstacle, obstructed, regained
 from trainer.meta import Batch, Task
 from trainer.parallel import in_parallel
-from trainer.rounds import deal, places_of
+from trainer.rounds import deal
 
 FULL_SUPPORT = 10
 _FOLDS_OF_ONE_ROUND, _FOLDS_OF_SEVERAL = 6, 4
 _QUERIES = 32
-_COVERED_M = 1.5
+_COVERED_M = 1.5  # from another round. One of another room or floor is further, and cannot stand in
+_CROSSING_M = 0.3
 _RIVAL_CELLS = 256  # a query's true cell is ranked against these, not against the whole floor
 _SUPPORT_SIZES = (0, 0, 5, 10, 10, 10, 10, 20)
 _OBSTRUCTED_SHARE = 0.4
@@ -153,7 +155,9 @@ class Tasks:
         held_out = near & unseen
         if tried_round is not None:
             own = near & (samples.session == tried_round)
-            held_out = own & (unseen | _is_covered(samples, own, near & ~own))
+            held_out = own & (unseen | _lie_within(samples, own, near & ~own, _COVERED_M))
+        # Other stretches cross those that are held out, but few places where a device will be.
+        near &= unseen | held_out | ~_lie_within(samples, near & samples.on_foot, unseen & samples.on_foot, _CROSSING_M)
         mapped = near & ~unseen & ~held_out
         if mapped.sum() < held_out.sum() / 3:  # the other rounds are too small to make a map
             held_out, mapped = held_out & unseen, near & ~unseen
@@ -168,12 +172,15 @@ class Tasks:
         return Fold(self._cells.at(grid), radio_map, basis, np.flatnonzero(held_out), unseen[held_out], now is not None)
 
 
-def _is_covered(samples: Samples, asked: Bools, by: Bools) -> Bools:
-    """(n,) which of the samples asked about lie among the others. A round of another room or floor does not."""
-    covered = np.zeros(len(samples), np.bool_)
-    if by.any():
-        covered[asked] = distances_m(samples.place_m[asked], unfolded(*places_of(samples[by]))).min(axis=1) < _COVERED_M
-    return covered
+def _lie_within(samples: Samples, asked: Bools, others: Bools, reach_m: float) -> Bools:
+    """(n,) which of the samples that are asked about lie this near to one of the others."""
+    within = np.zeros(len(samples), np.bool_)
+    if others.any():
+        others_m = np.unique(samples.place_m[others].round(1), axis=0)
+        tree = shapely.STRtree(shapely.points(others_m))
+        rows = np.flatnonzero(asked)
+        within[rows[tree.query(shapely.points(samples.place_m[rows]), "dwithin", reach_m)[0]]] = True
+    return within
 
 
 def _shares(weights: Floats) -> Floats:

@@ -29,11 +29,12 @@ _GO_EVERYWHERE = f"Carry the phone through every room. Or: {ONE_LAP}"
 _LOUDER_DB = (0.0, 3.0, 6.0)
 _ROUNDS, _SEARCHING_ROUNDS = 7, 5
 _RIVAL_NATS = 0.3  # of each window: a way that fits this much worse counts a third
-_MOST_RIVALRY = 0.085  # of the floor's width, as if it were square
+_MOST_RIVALRY, _MOST_RIVALRY_M = 0.15, 0.9  # the first is of the floor's width, as if it were square
 _MOMENTUM, _MOST_STEP_M = 1.0, 0.4
-_ROOM_M2 = 35.0
+_EVENLY_COVERED = 0.42  # with less, the outline no longer holds the map in place
 _OWN_ERROR_SHARE = 0.7  # the rest of a label's error is the whole map's, which the rivals show
-_FOLDS, _FREE_SPACE_WEIGHT = 4, 0.5
+_FOLDS = 4
+_FREE_SPACE_WEIGHT = 0.5  # what walls and furniture do to it is the same for many windows
 _LEAST_WINDOWS, _WINDOWS_PER_M2 = 300, 1.0
 _LEAST_RSSI_SPREAD_DB = 1.0
 _USUAL_SHARE, _LEAST_COVERED = 0.9, 0.25  # of the walking, and of the floor that it must take up
@@ -69,7 +70,7 @@ def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
 
     def tried(model: FreeSpace) -> _Attempt:
         log_likelihood = model.log_likelihood()
-        return _Attempt(model, likeliest_path(floor, log_likelihood, day.time_s), log_likelihood)
+        return _Attempt(model, likeliest_path(floor, _FREE_SPACE_WEIGHT * log_likelihood, day.time_s), log_likelihood)
 
     def improved(attempt: _Attempt, *, search: bool) -> _Attempt:
         # Labels and waves hold each other back, so the labels are taken further the way that they last moved.
@@ -88,8 +89,9 @@ def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
     best = max(attempts, key=lambda each: each.fit)
     path, rivalry_m = _consensus(attempts, best)
     day = labelled(day, path)
-    _check_covered(data, cells, day, folder)
-    if rivalry_m > _MOST_RIVALRY * np.sqrt(max(area_m2 / len(data.site.floor_names), _ROOM_M2)):
+    width_m = np.sqrt(area_m2 / len(data.site.floor_names))
+    sliding_m = width_m * max(_EVENLY_COVERED - _least_covered(data, cells, day, folder), 0)
+    if rivalry_m > max(_MOST_RIVALRY_M, _MOST_RIVALRY * width_m):
         cause = f"the day sounds as much like other ways, {rivalry_m:.1f} m apart, so without a survey it fixes no map"
         raise UserError(folder, cause, _GO_EVERYWHERE)
     # Walls and furniture bend what free space predicts, which a map of the rest of the day knows.
@@ -97,7 +99,8 @@ def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
     learned = cross_evidence(rough, day[:0].only_view(view), day.only_view(view), _FOLDS, in_parallel)
     logits = learned + _FREE_SPACE_WEIGHT * best.log_likelihood
     day = labelled(day, likeliest_path(floor, logits, day.time_s))
-    return replace(day, label_error_m=np.hypot(_OWN_ERROR_SHARE * day.label_error_m, rivalry_m))
+    error_m = np.sqrt((_OWN_ERROR_SHARE * day.label_error_m) ** 2 + rivalry_m**2 + sliding_m**2)
+    return replace(day, label_error_m=error_m)
 
 
 def _consensus(attempts: list[_Attempt], best: _Attempt) -> tuple[Path, float]:
@@ -131,14 +134,17 @@ def _with_usable_power(day: Samples, folder: FilePath) -> Samples:
     return replace(day, features=features)
 
 
-def _check_covered(data: SiteData, cells: Cells, day: Samples, folder: FilePath) -> None:
-    """A way that keeps to one part of a floor sounds much the same in several."""
+def _least_covered(data: SiteData, cells: Cells, day: Samples, folder: FilePath) -> float:
+    """The least share of any floor that the usual walking takes up. Raises UserError if it is too little."""
+    shares = []
     for number, name in enumerate(data.site.floor_names):
         visits = np.sort(np.unique(np.floor(day.xy_m[day.floor == number]), axis=0, return_counts=True)[1])[::-1]
         usual_m2 = np.count_nonzero(visits.cumsum() - visits < _USUAL_SHARE * visits.sum())
         share = usual_m2 / (np.count_nonzero(cells.floor == number) * cells.size_m**2)
+        shares.append(share)
         if share < _LEAST_COVERED:
             cause = (
                 f"the devices kept to about {share:.0%} of {name or 'the floor'}, which is too little without a survey"
             )
             raise UserError(folder, cause, _GO_EVERYWHERE)
+    return float(min(shares))
