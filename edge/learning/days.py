@@ -10,6 +10,7 @@ from edge.model.model import Model
 from edge.radio_map.arrays import RadioMap
 
 _PASSES, _FOLDS = 2, 3
+_LEAST_ERROR_M = 0.08
 _LEAST_FOR_A_LEVEL = 30  # windows
 
 
@@ -23,12 +24,13 @@ def label_day(rough: Model, view: int, known: Samples, day: Samples, run_all: Ru
     first = rough.evidence(day.only_view(view).features, day.frames).log_likelihood
     day = _levelled(rough, view, labelled(day, likeliest_path(rough.floor, first, day.time_s)))
     first = rough.evidence(day.only_view(view).features, day.frames).log_likelihood
-    uncorrected = rough.adapted([rough.bundle.arrays.views[0].initial])
+    first_m, uncorrected = day.xy_m, rough.adapted([rough.bundle.arrays.views[0].initial])
     for _ in range(_PASSES):
         learned = cross_evidence(uncorrected, known.only_view(view), day.only_view(view), _FOLDS, run_all)
         # The first map keeps its say, so that the labels cannot wander off together.
         day = labelled(day, likeliest_path(rough.floor, learned + first, day.time_s))
-    return day
+    # Where the maps put a window far apart, the room has changed too much for either to be sure.
+    return replace(day, label_error_m=np.linalg.norm(day.xy_m - first_m, axis=1) + _LEAST_ERROR_M)
 
 
 def _levelled(rough: Model, view: int, day: Samples) -> Samples:

@@ -26,7 +26,9 @@ class _Track:
     seen_s: float
     noted_s: float = -np.inf
     walked_s: float = 0.0
-    rows: list[tuple[Floats, int, float]] = field(default_factory=list)  # features, frames and the time walked
+    rows: list[tuple[Floats, int, float]] = field(
+        default_factory=list
+    )  # features at half their size, frames and the time walked
     places_m: list[tuple[float, float]] = field(default_factory=list)
 
 
@@ -57,7 +59,7 @@ class Diary:
         track.seen_s = time_s
         if moved and time_s - track.noted_s >= _APART_S:
             track.noted_s = time_s
-            track.rows.append((features.copy(), frames, track.walked_s))
+            track.rows.append((features.astype(np.float16), frames, track.walked_s))
             track.places_m.append(xy_m)
         if len(track.rows) >= _LONGEST_TRACK or time_s - track.noted_s > 10 * _LOST_S:
             self._close(device)

@@ -33,7 +33,7 @@ def remapped(model: Model, samples: Samples, run_all: RunAll = map) -> Model:
         heard = replace(samples, features=np.where(model.usable[view, :, None], samples.features[:, view], np.nan))
         radio_map = fit_map(heard, radios, arrays.cells_m.astype(np.float64), arrays.floor_numbers, run_all)
         views.append(replace(own, network=radio_map._asdict()))
-    other = _model(replace(model.bundle, arrays=replace(arrays, views=tuple(views))))
+    other = model_of(replace(model.bundle, arrays=replace(arrays, views=tuple(views))))
     return other.adapted(model.parameters, name=model.name)
 
 
@@ -55,7 +55,7 @@ def coarse(model: Model, view: int) -> Model:
     )
     changes = {"inside_cells": len(cells), "cell_m": step * floor.cell_m, "views": (model.spec.views[view],)}
     bundle = replace(model.bundle, arrays=fewer, spec=model.spec.model_copy(update=changes))
-    return _model(bundle).adapted([model.parameters[view]])
+    return model_of(bundle).adapted([model.parameters[view]])
 
 
 def coarse_cell_m(area_m2: float) -> float:
@@ -95,5 +95,6 @@ def labelled(walk: Samples, path: Path) -> Samples:
     return replace(walk, xy_m=path.xy_m, floor=path.floor, label_error_m=2 * path.spread_m + 0.05)
 
 
-def _model(bundle: Bundle) -> Model:
+def model_of(bundle: Bundle) -> Model:
+    """Training has no graphs yet, and the box has no torch."""
     return Model(bundle, "onnx" if bundle.graphs else "torch")

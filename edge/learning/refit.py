@@ -16,7 +16,7 @@ from edge.fingerprint.samples import Samples
 from edge.fingerprint.survey import Session
 from edge.learning.days import label_day
 from edge.learning.legs import with_true_legs
-from edge.learning.maps import coarse, deal_stretches, likeliest_path, remapped
+from edge.learning.maps import coarse, deal_stretches, likeliest_path, model_of, remapped
 from edge.model.model import Alignment, Model
 from edge.radio_map.patches import in_patches
 
@@ -26,7 +26,7 @@ _MOST_JUDGED = 400  # samples
 _STANDARD_ERRORS = 2.0
 _ELSEWHERE_M, _LEAST_ELSEWHERE = 1.0, 5
 _HARMLESS = 0.75  # of the held-out error: a map knows its own samples by heart, so any other does worse on them
-_EARLIER_DAYS_WEIGHT = 0.5
+_EARLIER_DAYS_WEIGHT, _LEAST_WEIGHT = 0.5, 0.5
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,13 @@ def refit_to_stroll(active: Model, known: Samples, stroll: Session) -> Refit:
     samples = with_true_legs(stroll, likeliest_path(rough.floor, found, stroll.samples.time_s)).samples
     samples = replace(samples, session=np.full(len(samples), known.session.max() + 1))
     learned, held_out = _split(samples)
-    tried = _fitted(active, Samples.join([known, learned]), alignment, None)
+    tried = _fitted(active, Samples.join([known, learned]), alignment, day_session=None)
     before_m, after_m = (each.floor.errors_m(_evidence(each, held_out), held_out.xy_m) for each in (active, tried))
     errors_m = round(float(before_m.mean()), 3), round(float(after_m.mean()), 3)
     figures = "Mean error on stretches left out: {:.2f} m before, {:.2f} m after.".format(*errors_m)
     if _is_clearly_positive(after_m - before_m, held_out):
         return Refit(active, "stroll", False, f"The stroll did not help. {figures}", *errors_m)
-    model = _fitted(active, Samples.join([known, samples]), alignment, None)
+    model = _fitted(active, Samples.join([known, samples]), alignment, day_session=None)
     return Refit(model, "stroll", True, f"Learned from the stroll. {figures}", *errors_m)
 
 
@@ -90,10 +90,14 @@ def refit_to_day(active: Model, known: Samples, day: Samples, alignment: Alignme
     session += active.spec.day_session != session
     learned, held_out = _split(replace(day, session=np.full(len(day), session)))
     learned = label_day(coarse(active, view), view, known, learned)
-    faded = replace(known, weight=np.where(known.session == session, _EARLIER_DAYS_WEIGHT, 1) * known.weight)
-    model = _fitted(
-        active, Samples.join([faded[faded.weight > 0.01 * _EARLIER_DAYS_WEIGHT], learned]), alignment, session
+    # Earlier days give way where this one went, and are not forgotten elsewhere.
+    weight = np.where(
+        known.session == session, np.maximum(_EARLIER_DAYS_WEIGHT * known.weight, _LEAST_WEIGHT), known.weight
     )
+    faded = replace(known, weight=weight)
+    error_m = max(active.spec.label_error_m, round(float(learned.label_error_m.mean()), 3))
+    samples = Samples.join([faded, learned])
+    model = _fitted(active, samples, alignment, day_session=session, label_error_m=error_m)
     before, after = (each.floor.log_marginal(_evidence(each, held_out)) for each in (active, model))
     walking = f"{len(day) * WINDOW_S / 60:.0f} min of walking"
     if not _is_clearly_positive(after - before, held_out):
@@ -115,12 +119,11 @@ def _split(walk: Samples) -> tuple[Samples, Samples]:
     return walk[~held_out], walk[held_out][:: int(held_out.sum()) // _MOST_JUDGED + 1]
 
 
-def _fitted(active: Model, samples: Samples, alignment: Alignment, day_session: int | None) -> Model:
-    """Without the active model's corrections, which were to another map."""
+def _fitted(active: Model, samples: Samples, alignment: Alignment, **changes: object) -> Model:
+    """With these changes to its spec, and without the active model's corrections, which were to another map."""
     patches = in_patches(samples)
-    model = remapped(active, patches).adapted(active.start(0), alignment)
-    spec = model.spec.model_copy(update={"day_session": day_session})
-    model.bundle, model.spec = replace(model.bundle, spec=spec, survey=patches), spec
+    bundle = replace(remapped(active, patches).bundle, spec=active.spec.model_copy(update=changes), survey=patches)
+    model = model_of(bundle).adapted(active.start(0), alignment)
     latest = samples[samples.session == samples.session.max()]
     model.shadows_m = known_shadows(model, latest)
     return model

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def learn(state: State, model_name: str, day: Samples) -> Lesson:
         if entry.name != model_name:
             raise UserError(state.folder, "another model was activated meanwhile", "The box starts over with that.")
         known, active = state.surveyed(entry), state.model(entry)
-        refit = refit_to_day(active, known, day, active.alignment)
+        refit = refit_to_day(active, known, replace(day, features=day.features.astype(np.float32)), active.alignment)
         if refit.better:
             entry, activated = state.save_refit(refit.model, entry, automatic=True), True
         words = refit.words

@@ -68,7 +68,7 @@ class Spec(Settings):
         suggested_m: where to take the support points.
         offset_points_m: for each offset in the bank, the support points that it was conditioned on.
         unsurveyed: it learned from days alone, so its held-out error is an estimate.
-        label_error_m: of such a model, how far off its labels are thought to be.
+        label_error_m: how far off the labels of its days are thought to be. It adds to the radius.
         day_session: the session of the bundle's survey that holds what the box has learned from days.
         suggested_floors: those of `suggested_m`, in a site with floors.
         trained_on: see `edge.site.provenance`.
