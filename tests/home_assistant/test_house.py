@@ -31,7 +31,7 @@ class House(Installation):
         with subprocess.Popen(line, stdin=pipe, stdout=pipe, text=True, bufsize=1) as process:
             for sentence in process.stdout:
                 said.append(sentence)
-                assert len(said) < 1000, said[-20:]
+                assert "".join(said).count("Not saved") < 5, said[-5:]
                 if found := re.match(rf"Stand at {PLACE} on (\w+)", sentence):
                     here = float(found[1]), float(found[2]), self.simulation.scene.floors[found[3]].elevation_m
                     self.stand(here, rate_hz=RATE_HZ)

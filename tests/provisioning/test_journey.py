@@ -13,7 +13,6 @@ import shlex
 import shutil
 import socket
 import subprocess
-import threading
 import time
 
 import pytest
@@ -72,9 +71,7 @@ class Installation(Room):
             receiver |= {"host": device.host, "kind": "pi" if isinstance(device, PiReceiver) else "router"}
         (self.desk.site / "site.toml").write_text(tomlkit.dumps(site))
 
-        closing = threading.Event()
-        threading.Thread(target=self._pump, args=(closing,), daemon=True).start()
-        self.callback(closing.set)
+        self.go_on_air()
         self.stand((2, 2), rate_hz=50)
 
     def on_desk(self, command):

@@ -96,6 +96,9 @@ class Room(contextlib.ExitStack):
         self.configure()
         for name, router in self.routers.items() if (state / "site.toml").exists() else ():
             edit_site(state, lambda site: site["receivers"][name].update(host=router.host))  # noqa: B023
+        self.go_on_air()
+
+    def go_on_air(self):
         closing = threading.Event()
         for name in self.routers:  # a thread for each, since writing to a hung one blocks
             threading.Thread(target=self._pump, args=(name, closing), daemon=True).start()
