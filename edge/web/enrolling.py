@@ -72,7 +72,7 @@ class EnrolmentRoutes:
         if (entry := asked.entry(site)) and asked.anchor:
             asked.ask(_WITHOUT_AN_ANCHOR if len(site.anchors) == 1 else f"{asked.name} is an anchor", "Remove it?")
         elif entry:
-            asked.ask(f"{asked.name} will no longer be located, and its history is deleted", "Remove it?")
+            asked.ask(f"{asked.name} will no longer be located, and any history of it is deleted", "Remove it?")
         unenrol(self._state, asked.name, anchor=asked.anchor)
         surveys = surveys_with(self._state, asked.name, entry.mac) if entry and not asked.anchor else []
         return {"surveys": [folder.name for folder in surveys]}

@@ -37,14 +37,16 @@ class _Start(Change):
 class Recordings:
     def __init__(self, live: Live, desk: Desk, jobs: Jobs) -> None:
         self._live, self._desk, self._jobs = live, desk, jobs
+        self._running = False
         self._attempt: Attempt | None = None
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/api/survey/record", self._record), web.get("/api/chatter", _chatter)]
 
     def view(self) -> dict[str, object] | None:
-        """The frames so far of the point that is being recorded, by receiver."""
-        return {"frames": list(self._attempt.progress.frames.items())} if self._attempt else None
+        """None unless something is being recorded. A point has its frames so far, by receiver."""
+        frames = self._attempt.progress.frames if self._attempt else {}
+        return {"frames": list(frames.items())} if self._running else None
 
     async def _record(self, request: web.Request) -> web.WebSocketResponse:
         """It sends a word when the desk has news, and closes once the desk has the outcome."""
@@ -60,6 +62,7 @@ class Recordings:
     async def _run(self, socket: web.WebSocketResponse, start: _Start) -> None:
         desk, recorder = self._desk, self._desk.recorder
         desk.tell(None)
+        self._running = True
         try:
             with self._live.tap() as tap:
                 if isinstance(recorder, Stroller):
@@ -69,7 +72,7 @@ class Recordings:
                 else:
                     await self._point(socket, tap, desk.holding(Surveyor), start.point)
         finally:
-            self._attempt = None
+            self._running, self._attempt = False, None
             if isinstance(recorder, Stroller | DayRecorder):
                 recorder.pause()
 

@@ -82,15 +82,6 @@ def photograph(page, name):
         page.screenshot(path=Path(os.environ["SCREENSHOTS"], f"{name}-{page.viewport_size['width']}-{scheme}.png"))
 
 
-def double_tap(page, control):
-    """Where a control is, whatever comes to be there in between."""
-    control.hover()
-    box = control.bounding_box()
-    for pause_ms in (200, 0):
-        page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        page.wait_for_timeout(pause_ms)
-
-
 def begin(page, kind, frames=40):
     """Opens a survey of points by its button."""
     view(page, "Survey")

@@ -8,7 +8,6 @@ from tests.web.browsing import (
     PHONE,
     begin,
     button,
-    double_tap,
     go_to_target,
     points_in,
     record,
@@ -19,6 +18,24 @@ from tests.web.browsing import (
 )
 
 TAG = 0x020000000077
+# Half a second lasts until `release()`, however slow the machine is.
+HOLD_HALF_A_SECOND = """() => {
+  const usual = setTimeout, held = [];
+  window.setTimeout = (action, ms) => (ms === 500 ? held.push(action) && 0 : usual(action, ms));
+  window.release = () => ((window.setTimeout = usual), held.forEach((action) => action()));
+}"""
+
+
+def double_tap(page, control, appearing):
+    """Twice where a control is, the second time once the first has made something else appear."""
+    control.hover()
+    box = control.bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.evaluate(HOLD_HALF_A_SECOND)
+    page.touchscreen.tap(*middle)
+    expect(appearing).to_be_visible()
+    page.touchscreen.tap(*middle)
+    page.evaluate("release()")
 
 
 def test_leaving_the_view_gives_the_point_up_and_keeps_the_good_one(room, page_of):
@@ -29,7 +46,7 @@ def test_leaving_the_view_gives_the_point_up_and_keeps_the_good_one(room, page_o
     good = capture.read_bytes()
     button(page, "Redo last").click()
     for leave in (page.go_back, lambda: view(page, "Map")):
-        room.play([])  # so that the point cannot be whole before the view is left
+        go_to_target(page, room, rate_hz=2)  # so that the point is far from whole when the view is left
         button(page, "Record again").click()
         wait_for(lambda: told(room.url, "live")["recording"], 30)
         leave()
@@ -60,16 +77,15 @@ def test_a_double_tap_acts_once(room, page_of):
     cover = """([id, over]) => Object.assign(document.getElementById(id).style, over
       ? { position: "fixed", inset: "0", zIndex: 1 } : { position: "", inset: "", zIndex: "" })"""
     page.evaluate(cover, ["record", True])
-    double_tap(page, button(page, "Record support points"))
+    double_tap(page, button(page, "Record support points"), page.locator("#record"))
     expect(page.locator("#record")).to_have_text("Record")
     page.evaluate(cover, ["record", False])
-    assert not sockets
+    assert not sockets and not told(room.url, "live")["recording"]
 
     record(page, room)
     button(page, "Finish").click()
     page.evaluate(cover, ["job-close", True])
-    double_tap(page, button(page, "Adapt on support1"))
-    expect(page.locator("#job")).to_be_visible()
+    double_tap(page, button(page, "Adapt on support1"), page.locator("#job-close"))
     page.evaluate(cover, ["job-close", False])
     assert not page.asked and told(room.url, "live")["job"]["state"] != "stopped"
 
@@ -78,8 +94,7 @@ def test_a_double_tap_acts_once(room, page_of):
     page.get_by_label("Zone's name").fill("desk")
     for corner in [(1, 1), (2, 1), (2, 2)]:
         tap(page, corner)
-    double_tap(page, button(page, "Save"))
-    expect(button(page, "Edit desk")).to_be_visible()
+    double_tap(page, button(page, "Save"), button(page, "Edit desk"))
     expect(button(page, "Draw a zone")).to_be_focused()
     expect(page.locator("#mistake")).to_be_hidden()
 

@@ -12,6 +12,7 @@ from edge.site import edit_site, load_recording, load_site
 from edge.survey.bookmark import write_bookmark
 from edge.survey.day import DAY_S
 from tests.standins.room import with_beacons
+from tests.standins.ssh import wait_for
 from tests.web.browsing import PATIENCE_MS, button, photograph, tap, told, view
 from trainer.simulate import Transmitter, walking
 
@@ -34,6 +35,12 @@ def on_the_air(room, start_m, end_m):
     return walk
 
 
+def start(page, room):
+    button(page, "Start").click()
+    expect(page.locator("#corner")).to_have_text("At the corner")
+    wait_for(lambda: told(room.url, "live")["recording"], 30)
+
+
 def test_a_stroll_through_to_positions(room, page_of):
     (room.state / "models.json").unlink()
     edit_site(room.state, lambda site: site.pop("zones"))
@@ -49,13 +56,14 @@ def test_a_stroll_through_to_positions(room, page_of):
 
     def stroll(*numbers):
         room.stand(tuple(corners_m[numbers[0]]))
-        button(page, "Start").click()
-        expect(page.locator("#corner")).to_have_text("At the corner")
+        start(page, room)
         box = page.locator("#corner").bounding_box()
         assert box["width"] > 300 and box["height"] > 100
         for number in numbers:
             legs[number]()
+            expect(page.locator("#shield")).to_be_hidden()
             page.touchscreen.tap(195, box["y"] + 60 if number % 2 else 150)  # the map will do too
+            wait_for(lambda number=number: len(told(room.url, "work")["open"]["legs"]) > number, 30)
         expect(progress).to_contain_text(f"{numbers[-1] + 1} leg")
 
     stroll(0, 1)
@@ -104,8 +112,7 @@ def test_a_route_of_ones_own_and_a_leg_that_is_lost(room, page_of):
     button(page, "Start").click()  # with a phone that no receiver hears
     expect(page.locator("#survey-words")).to_contain_text("heard too little of phone, so this leg was not saved")
     walk = on_the_air(room, (1, 1), (3, 1))
-    button(page, "Start").click()
-    expect(page.locator("#corner")).to_have_text("At the corner")
+    start(page, room)
     assert "Are you back at its start" in page.asked[-1]
     walk()
     page.locator("#corner").click()
