@@ -33,7 +33,7 @@ from tests.commands import command_line
 
 FIRST_MAC = 0x02_10_00_00_00_00
 SEND_EVERY_S, MESSAGE_ROWS = 0.004, 236  # as `edge capture` does
-WARM_UP_S = 5.0
+WARM_UP_S = 10.0  # a crowd on a large site is taken on in turn
 SAME_FRAME_S = 0.001
 
 
