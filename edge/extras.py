@@ -20,7 +20,8 @@ def require_extra(needed_by: str, extra: str) -> None:
 
 def missing_extra(needed_by: str, extra: str) -> UserError:
     """The error for a feature whose optional packages are not installed."""
-    fix = f'Run: pip install "envcoloc[{extra}]"'  # pip takes the extras of the release that is installed
+    # The first form takes the extras of the release that is installed.
+    fix = f'Run: pip install "envcoloc[{extra}]"\nOr, in a checkout: pip install ".[{extra}]"'
     if "torch" in _PACKAGES.get(extra, ()):
         fix += f"\nWithout a GPU, spare 3 GB of CUDA by first running: pip install torch --index-url {_CPU_INDEX}"
     return UserError(needed_by, f"this needs the `{extra}` extra, which is not installed", fix)
