@@ -21,6 +21,7 @@ from edge.site import Site
 from edge.survey.places import floor_named
 from edge.survey.routes import suggested_route, walking_s
 from edge.survey.training import has_trainer
+from edge.tracking.events import Position
 from edge.view.handle import HeatMap, Live, Setup
 from edge.view.mismatches import cells_on
 from edge.web.desk import Desk
@@ -59,7 +60,7 @@ class Views:
         receivers = status.health.receivers if status.health else {}
         seen = {
             "site_version": self._site_now()["version"],
-            "positions": [asdict(each) | {"age_s": live.age_s(name)} for name, each in live.positions().items()],
+            "positions": [_position(each, live.age_s(name)) for name, each in live.positions().items()],
             "receivers": [{"name": name} | asdict(each) for name, each in receivers.items()],
             "problems": notices(status),
         }
@@ -145,6 +146,11 @@ class Views:
             }
             for name, outline_m in zip(site.floor_names, site.outlines_m, strict=True)
         ]
+
+
+def _position(position: Position, age_s: float) -> dict[str, object]:
+    """Not by `asdict`, whose deep copies of 200 positions would take the locator's time."""
+    return {key: getattr(position, key) for key in position.__slots__} | {"age_s": age_s}
 
 
 def _site(setup: Setup) -> dict[str, object]:
