@@ -22,6 +22,8 @@ LEGEND = (
 
 def draw_floor(site: Site, floor: str | None, answers: Sequence[Answer], state: State) -> str:
     """`answers` are those whose true place is on this floor."""
+    import shapely  # slow to import, and only a report needs it here
+
     outline_m = site.outlines_m[site.floor_number(floor)] or ()
     zones = {name: zone.polygon_m for name, zone in site.zones.items() if zone.floor == floor}
     receivers = {
@@ -35,8 +37,8 @@ def draw_floor(site: Site, floor: str | None, answers: Sequence[Answer], state: 
         parts.append(
             canvas.polygon(polygon_m, 'fill="#dde1e6" fill-opacity=".35" stroke="#9aa3ad" stroke-dasharray="6 4"')
         )
-        x, y = canvas.at(max(polygon_m, key=lambda corner: corner[1] - corner[0]))
-        parts.append(_label(x + 8, y + 20, name, "start", "#59636e"))
+        middle_m = shapely.Polygon(polygon_m).representative_point().coords[0]  # receivers hang on the walls
+        parts.append(_label(*canvas.at(middle_m), name, "middle", "#59636e"))
     parts.append(canvas.polygon(outline_m, 'fill="none" stroke="#59636e" stroke-width="3"'))
     parts += (_arrow(canvas, each) for each in answers)
     for name, place_m in receivers.items():
