@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge.arrays import batches
 from edge.fingerprint.samples import Samples
 from edge.learning.maps import RunAll, cross_evidence, labelled, likeliest_path
 from edge.model.model import Model
@@ -11,7 +12,7 @@ from edge.radio_map.arrays import RadioMap
 
 _PASSES, _FOLDS = 2, 3
 _LEAST_ERROR_M = 0.08
-_LEAST_FOR_A_LEVEL = 30  # windows
+_LEAST_FOR_A_LEVEL, _AT_A_TIME = 30, 1000  # windows
 
 
 def label_day(rough: Model, view: int, known: Samples, day: Samples, run_all: RunAll = map) -> Samples:
@@ -38,7 +39,9 @@ def _levelled(rough: Model, view: int, day: Samples) -> Samples:
     radio_map = RadioMap.among(rough.bundle.arrays.views[0].network)
     levels = day.features[:, view, :, -radio_map.level_mix.shape[1] :]
     power_dbm = np.einsum("nrl,rl->nr", levels, radio_map.level_mix[..., -1])
-    expected_dbm = radio_map.level_mean[:, -1, rough.floor.nearest_cells(day.xy_m, day.floor)].T
+    parts = (day[rows] for rows in batches(np.ones(len(day), np.bool_), _AT_A_TIME))
+    cells = np.hstack([rough.floor.nearest_cells(part.xy_m, part.floor) for part in parts])
+    expected_dbm = radio_map.level_mean[:, -1, cells].T
     louder_db, features = np.where(radio_map.has_rssi, power_dbm - expected_dbm, np.nan), day.features.copy()
     for track in np.unique(day.mac):
         own_db = louder_db[day.mac == track]

@@ -38,13 +38,8 @@ def mend_taps(route: Route, walked_s: WalkedTime) -> Mended:
         needs_s = np.where(own.is_leg, lengths_m[run[:-1]] / max(pace_m_s, 1e-3), np.nan)
         pairs = _matched(own.time_s, walked_s(own.time_s), needs_s)
         taps, corners = np.array(pairs).T
-        along_s = np.append(0, np.nan_to_num(needs_s, nan=1.0).cumsum())
-        time_s[run] = np.interp(
-            along_s + 1e-6 * np.arange(len(run)),
-            (along_s + 1e-6 * np.arange(len(run)))[corners],
-            own.time_s[taps],
-            right=np.nan,
-        )
+        along_s = np.append(0, (np.nan_to_num(needs_s, nan=1.0) + 1e-6).cumsum())
+        time_s[run] = np.interp(along_s, along_s[corners], own.time_s[taps], right=np.nan)
         for (tap, corner), (next_tap, next_corner) in pairwise(pairs):
             if next_corner - corner == 2:
                 remarks.append(f"the tap at {_corner(own, corner + 1)} was missed, and the later ones were moved up")

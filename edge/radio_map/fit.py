@@ -15,6 +15,7 @@ from edge.radio_map.gaussian_process import Regression, Space
 from edge.radio_map.patches import in_patches, worth
 from edge.radio_map.physics import candidate_positions, fit_plane_waves, flat_space, path_losses_db, polar_space
 from edge.radio_map.radios import Radio
+from edge.site.limits import MAX_POINTS
 
 LEAST_SAMPLES = 3
 # An exact fit is cubic in its samples, so a large floor is fitted tile by tile, each from the samples nearest to it.
@@ -103,6 +104,7 @@ def _regression(samples: Samples, radio: Radio) -> Regression:
 def _power_tells_place(own: Samples) -> bool:
     """False for an RSSI that is stuck, or some other frame's: neighbours are then no more alike than any two."""
     heard = own[np.isfinite(own.features[:, -1])]
+    heard = heard[:: len(heard) // MAX_POINTS + 1]
     if len(heard) < LEAST_SAMPLES or (rssi_dbm := heard.features[:, -1]).std() < _LEAST_SPREAD_DB:
         return False
     if len(heard) < _ENOUGH_TO_JUDGE_POWER:
