@@ -43,6 +43,9 @@ def adapt(survey: Path | str, state: Path | str, runtime: RuntimeName = "onnx") 
         result = adapt_model(active, read_session(recorded, active.receivers, active.extractor))
         entry = box.save_adaptation(result.model, point_digests([recorded]), result.support)
     else:
+        if set(point_digests([recorded])) & {*active.spec.trained_on, *box.adapted_on(entry)}:
+            fix = "Record a new one: this one can neither teach the model more nor test it."
+            raise UserError(recorded.folder, "the active model has already learned from this recording", fix)
         known, refit = box.surveyed(entry), refit_to_stroll if recorded.route else refit_to_recorded_day
         result = refit(active, known, read_walk(recorded, active.receivers, active.extractor))
         entry = box.save_refit(result.model, entry, point_digests([recorded])) if result.better else entry

@@ -101,7 +101,6 @@ class ArrivalExtractor(Extractor):
     """On a wide channel it has a second view, of the primary 20 MHz: a resting phone sends little else."""
 
     size = DIRECTIONS + LEVELS
-    least_walking_change = 0.8  # dB: the windows fade anew every few centimetres
 
     def __init__(self, channel: Channel, cores: Sequence[Sequence[int]], settings: FeatureSettings) -> None:
         super().__init__(channel, cores, settings)
@@ -137,9 +136,6 @@ class ArrivalExtractor(Extractor):
         windows = _windows(pooled)  # a view
         windows /= np.maximum(total_power(windows), 1e-3)[..., None]
         return pooled
-
-    def change(self, first: Floats, second: Floats) -> Floats:
-        return super().change(first[:, DIRECTIONS:-1], second[:, DIRECTIONS:-1])
 
     def rotated(self, features: Floats, phases_rad: Floats) -> Floats:
         if not np.count_nonzero(phases_rad):

@@ -51,7 +51,6 @@ class Extractor(ABC):
 
     views: tuple[str, ...]
     size: int
-    least_walking_change = 0.0  # of `change`
 
     def __init__(self, channel: Channel, cores: Sequence[Sequence[int]], settings: FeatureSettings) -> None:
         self.channel, self.settings = channel, settings
@@ -73,11 +72,6 @@ class Extractor(ABC):
     def screened(self, described: Floats) -> Floats:
         """Those of a survey point's frames (frames, size) that are kept."""
         return described
-
-    def change(self, first: Floats, second: Floats) -> Floats:
-        """(n,) how unlike two frames (n, size) are. Echoes change within centimetres, so it tells motion from rest."""
-        change: Floats = np.abs(first - second).mean(axis=1)
-        return change
 
     def rotated(self, features: Floats, phases_rad: Floats) -> Floats:
         """Features (..., receivers, size) with the antennas' phases (..., receivers, 4) taken out."""

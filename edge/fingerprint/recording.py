@@ -9,16 +9,18 @@ import numpy as np
 from edge.arrays import Bools, Floats, Ints
 from edge.errors import UserError
 from edge.fingerprint.anchor import SIGNATURE, describe_anchors, may_be_beacons, pool_beacons
+from edge.fingerprint.arrival import primary_block
 from edge.fingerprint.extractor import Extractor, middle_mean
 from edge.fingerprint.pooling import WINDOW_FRAMES, WINDOW_S
 from edge.fingerprint.samples import Samples
 from edge.progress import progress
-from edge.radio import Frames
+from edge.radio import Channel, Frames
 from edge.site import Recording
 
 BEACON_BLOCK_S = 10.0
 _BEACONS_A_BLOCK = 16
 _OWN_NARROW_SHARE = 0.2  # of a device's frames. With fewer, the narrow view takes slices of the wide ones
+_FADING_S = 0.035  # in which a walker goes half a wavelength
 _BATCH = 2000  # windows pooled at a time
 
 
@@ -27,7 +29,7 @@ class Windows:
     """
     Attributes:
         samples: without places, by device and then in order of time. `time_s` is a window's middle.
-        change: (n,) how much the echoes changed from frame to frame, which is little only while the device rests.
+        change: (n,) how much the tones' amplitudes changed, which is little only while the device rests.
         block: (n,) the row of `beacons` (blocks, receivers, anchors, size) that was heard meanwhile.
     """
 
@@ -59,7 +61,7 @@ def read_windows(recording: Recording, receivers: Sequence[str], extractor: Extr
             for mac in recording.devices.values():
                 if own := _first_of_each_window(frames[frames.mac == mac]):
                     features = extractor.describe(own, np.full(len(own), receiver))
-                    described[mac].append((own.time_s, own.full_width, features))
+                    described[mac].append((own.time_s, own.full_width, _fading(own, recording.channel), features))
         for mac, parts in described.items():
             links[mac, receiver] = _pooled(extractor, *map(np.concatenate, zip(*parts, strict=True)))
         heard, earlier = Frames.join(of_anchors), None
@@ -94,10 +96,23 @@ def _first_of_each_window(frames: Frames) -> Frames:
     return frames[kept]
 
 
-def _pooled(extractor: Extractor, time_s: Floats, full_width: Bools, described: Floats) -> _Link:
+def _fading(frames: Frames, channel: Channel) -> Floats:
+    """(n,) how far the shape of each frame's amplitudes is from that of an earlier one of its width, or NaN."""
+    amplitude, fading = abs(primary_block(frames.csi, channel)[0]), np.full(len(frames), np.nan)
+    shape = amplitude / (np.linalg.norm(amplitude, axis=2, keepdims=True) + 1e-30)
+    for rows in np.flatnonzero(frames.full_width), np.flatnonzero(~frames.full_width):
+        earlier = np.searchsorted(frames.time_s[rows], frames.time_s[rows] - _FADING_S) - 1
+        rows, earlier = rows[earlier >= 0], rows[earlier[earlier >= 0]]
+        both = frames.cores[rows] & frames.cores[earlier]
+        apart = np.linalg.norm(shape[rows] - shape[earlier], axis=2)
+        fading[rows] = (apart * both).sum(axis=1) / np.where(both.any(axis=1), both.sum(axis=1), np.nan)
+    return fading
+
+
+def _pooled(extractor: Extractor, time_s: Floats, full_width: Bools, fading: Floats, described: Floats) -> _Link:
     windows, row = np.unique((time_s // WINDOW_S).astype(int), return_inverse=True)
     features = np.full((len(windows), *described.shape[1:]), np.nan, np.float32)
-    frames, change = np.zeros(len(windows), int), np.full(len(windows), np.nan)
+    frames = np.zeros(len(windows), int)
     for view in reversed(range(described.shape[1])):
         used = np.isfinite(described[:, view]).any(axis=1)
         if view and np.mean(~full_width) >= _OWN_NARROW_SHARE:
@@ -110,10 +125,9 @@ def _pooled(extractor: Extractor, time_s: Floats, full_width: Bools, described: 
             features[first : first + _BATCH, view] = extractor.pool(padded[slots[first : first + _BATCH]])
         counts = (slots >= 0).sum(axis=1)
         frames = np.where(counts, counts, frames)
-        if len(own) > len(windows) / 2:
-            steps = np.append(np.nan, extractor.change(own[1:], own[:-1]))
-            change = np.ma.masked_invalid(np.append(steps, np.nan)[slots]).mean(axis=1).filled(np.nan)
-    return _Link(windows, features, frames, change)
+    slots = np.full((len(windows), 2 * WINDOW_FRAMES, 1), np.nan)
+    slots[row, _rank_in(row) % (2 * WINDOW_FRAMES), 0] = fading
+    return _Link(windows, features, frames, middle_mean(slots)[:, 0])
 
 
 def _joined(links: dict[tuple[int, int], _Link], shape: tuple[int, int, int]) -> tuple[Samples, Floats]:

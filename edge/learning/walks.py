@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 STRETCH_S = 6.0  # samples this close together share their errors, so they are left out together
 ELSEWHERE_S = 600.0  # of walking, after which a device may be anywhere
-STROLL_ERROR_M = 0.12  # of its labels, from an uneven pace and a swaying walk
+_STROLL_ERROR_M = 0.12  # of its labels, from an uneven pace and a swaying walk
 _RESTING_WINDOWS = 3  # kept of each pause in a stroll
 _LEAST_WINDOWS = 20
 
@@ -40,7 +40,7 @@ def read_walk(recording: Recording, receivers: Sequence[str], extractor: Extract
     features = extractor.rotated(windows.samples.features, phases_rad[windows.block, None])
     heard = replace(windows.samples, features=features)
     own = [np.flatnonzero(heard.mac == mac) for mac in np.unique(heard.mac)]
-    walks = [(heard[rows], moving_share(windows.change[rows], extractor.least_walking_change)) for rows in own]
+    walks = [(heard[rows], moving_share(windows.change[rows])) for rows in own]
     if route := recording.route:
         # Other enrolled devices may have lain about meanwhile.
         first_s, last_s = route.time_s[[0, -1]]
@@ -106,7 +106,7 @@ def _along_route(recording: Recording, route: Route, samples: Samples, moving: F
         samples,
         xy_m=route.xy_m[leg] + done[:, None] * np.diff(route.xy_m, axis=0)[leg],
         floor=route.floor[leg],
-        label_error_m=np.full(len(samples), STROLL_ERROR_M),
+        label_error_m=np.full(len(samples), _STROLL_ERROR_M),
         group=np.char.add(np.char.add(route.line[leg].astype(str), "/"), part.astype(int).astype(str)),
     )
     rested = np.arange(len(moving)) - np.maximum.accumulate(np.where(moving > 0.5, np.arange(len(moving)), 0))

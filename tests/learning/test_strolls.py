@@ -105,6 +105,9 @@ def test_adapting_to_a_stroll_mends_moved_furniture_and_can_be_undone(strolled, 
     assert summary["after_m"] < summary["before_m"]
     assert check_error_m(strolled, state) < before_m
     assert State(state).active().installed == before.bundle
+    for learned in "stroll", "rounds/before":
+        with pytest.raises(UserError, match="has already learned from this recording"):
+            api.adapt(strolled / "site" / learned, state)
     api.adapt(strolled / "site/support", state)
     assert State(state).surveyed(State(state).active()).session.max() == 2
     assert [api.rollback(state), api.rollback(state)] == [summary["model"], before.name]

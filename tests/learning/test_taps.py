@@ -70,4 +70,4 @@ def test_a_tap_moves_into_a_pause_nearby_and_else_stays():
 
 
 def test_a_phone_that_lies_still_all_day_does_not_seem_to_walk():
-    assert moving_share(np.random.default_rng(0).uniform(0.1, 0.25, 100), 0.8).max() < 0.5
+    assert moving_share(np.random.default_rng(0).uniform(0.01, 0.08, 100)).max() < 0.5

@@ -23,7 +23,7 @@ FULL_SUPPORT = 10
 _FOLDS_OF_ONE_ROUND, _FOLDS_OF_SEVERAL = 6, 4
 _QUERIES = 32
 _COVERED_M = 1.5  # from another round. One of another room or floor is further, and cannot stand in
-_CROSSING_M = 0.2
+_CROSSING_M, _MOST_CROSSED = 0.15, 0.7  # a day crosses itself everywhere
 _RIVAL_CELLS = 256  # a query's true cell is ranked against these, not against the whole floor
 _SUPPORT_SIZES = (0, 0, 5, 10, 10, 10, 10, 20)
 _OBSTRUCTED_SHARE = 0.4
@@ -85,12 +85,8 @@ class Tasks:
         count = _FOLDS_OF_SEVERAL if len(rounds) > 1 else _FOLDS_OF_ONE_ROUND
         part = deal(samples, count, rng)
         tried = [int(rounds[-1 - fold % len(rounds)]) if len(rounds) > 1 else None for fold in range(count)]
-        self._unseen, self._tried = [(part == fold) & testable for fold in range(count)], tried
-        self.folds = self._folds(rng, count, 0.0)
-
-    def folds_to_validate(self, rng: np.random.Generator) -> list[Fold]:
-        """A walk's held-out stretches are crossed by others, which would flatter the map. These folds lack those."""
-        return self._folds(rng, _FOLDS_OF_SEVERAL, _CROSSING_M) if self.samples.on_foot.any() else self.folds
+        folds = (self._fold((part == fold) & testable, tried[fold], rng) for fold in range(count))
+        self.folds = [fold for fold in folds if fold is not None]
 
     def sample(self, rng: np.random.Generator) -> Task:
         """A training task: some support points and queries of one fold, perhaps in a room that was changed."""
@@ -145,11 +141,7 @@ class Tasks:
             shaded = np.maximum(shaded, obstacle.shadows(cells_m, receivers_m))
         return obstructed(features, loss_db, self._radios, rng), shaded
 
-    def _folds(self, rng: np.random.Generator, count: int, margin_m: float) -> list[Fold]:
-        folds = (self._fold(*each, margin_m, rng) for each in list(zip(self._unseen, self._tried, strict=True))[:count])
-        return [fold for fold in folds if fold is not None]
-
-    def _fold(self, unseen: Bools, tried_round: int | None, margin_m: float, rng: np.random.Generator) -> Fold | None:
+    def _fold(self, unseen: Bools, tried_round: int | None, rng: np.random.Generator) -> Fold | None:
         """Leaves out the samples marked `unseen`, and all of one round if there are several."""
         samples, grid = self.samples, np.arange(self._cells.inside)
         near = np.ones(len(unseen), np.bool_)
@@ -164,11 +156,12 @@ class Tasks:
         if tried_round is not None:
             own = near & (samples.session == tried_round)
             held_out = own & (unseen | _lie_within(samples, own, near & ~own, _COVERED_M))
-        if margin_m:
-            near &= held_out | ~_lie_within(samples, near & samples.on_foot, unseen & samples.on_foot, margin_m)
         mapped = near & ~unseen & ~held_out
         if mapped.sum() < held_out.sum() / 3:  # the other rounds are too small to make a map
             held_out, mapped = held_out & unseen, near & ~unseen
+        # Where another stretch crosses one that is held out, or shares its corner, the map has seen the very place.
+        crossed = _lie_within(samples, unseen & samples.on_foot, mapped & samples.on_foot, _CROSSING_M)
+        unseen = unseen & ~crossed if crossed[held_out].sum() < _MOST_CROSSED * unseen[held_out].sum() else unseen
         if mapped.sum() < LEAST_SAMPLES or not (held_out & unseen).any():
             return None
         basis, blockage = self._basis[..., grid], self._seen.blockage if self._seen else {}
@@ -184,7 +177,7 @@ def _lie_within(samples: Samples, asked: Bools, others: Bools, reach_m: float) -
     """(n,) which of the samples that are asked about lie this near to one of the others."""
     within = np.zeros(len(samples), np.bool_)
     if others.any():
-        others_m = np.unique(samples.place_m[others].round(1), axis=0)
+        others_m = np.unique(samples.place_m[others].round(2), axis=0)
         tree = shapely.STRtree(shapely.points(others_m))
         rows = np.flatnonzero(asked)
         within[rows[tree.query(shapely.points(samples.place_m[rows]), "dwithin", reach_m)[0]]] = True

@@ -11,7 +11,6 @@ from edge.calibration.adaptation import adapt_model
 from edge.calibration.drift import LEAST_PATCHES, MOST_PATCHES, agreement, deficit, drift_statistic
 from edge.errors import UserError
 from edge.fingerprint.survey import Session
-from edge.learning.walks import STROLL_ERROR_M
 from edge.model.arrays import ModelArrays
 from edge.model.bundle import Bundle, Spec, ViewSpec
 from edge.model.floor import COVERAGE
@@ -40,9 +39,10 @@ def validate(
     rng, noise = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
     errors, ratios, misfits, agreements, places, off_floor = [], [], [], [], [], []
     around = _fold_model(learner, ring, np.zeros(len(learner.initial()), np.float32), spec)
-    folds = tasks.folds_to_validate(rng) or tasks.folds
-    for fold in folds:
-        support = fold.held_out[rng.permutation(np.flatnonzero(~fold.unseen))[:FULL_SUPPORT]]
+    for fold in tasks.folds:
+        support = fold.held_out[
+            rng.permutation(np.flatnonzero(~fold.unseen & ~tasks.samples.on_foot[fold.held_out]))[:FULL_SUPPORT]
+        ]
         with torch.no_grad():
             offset = learner.offset(tasks.descriptors(fold, support), noise).numpy()
         unseen = fold.held_out[fold.unseen]
@@ -64,7 +64,7 @@ def validate(
         misfits.append(mean_misfit(evidence.misfit))
         off_m = np.hypot(np.linalg.norm(estimates.xy_m - live.xy_m, axis=1), spec.label_error_m)
         ratios.append(off_m / estimates.radius_m)
-        values = len(folds) * len(live) * len(model.receivers) ** 2 * len(fold.cells.xy_m)
+        values = len(tasks.folds) * len(live) * len(model.receivers) ** 2 * len(fold.cells.xy_m)
         live = live[:: int(values / _AGREEMENT_VALUES) + 1]
         agreements.append(agreement(model, live.features, range(len(model.receivers))))
         places.append(live.place_m)
@@ -85,9 +85,7 @@ def validate(
         faint_dbm=faint_levels_dbm(np.where(has_rssi, tasks.samples.features[..., -1], np.nan)),
         doubt_nats=doubt_limit_nats(np.hstack(off_floor)),
     )
-    # Part of the distance from a stroll's labels is their own error.
-    labels_m = 0 if spec.unsurveyed else np.mean(session.samples.on_foot) * STROLL_ERROR_M
-    return view, float(np.sqrt(max(errors_m.mean() ** 2 - labels_m**2, errors_m.mean() ** 2 / 2)))
+    return view, float(errors_m.mean())
 
 
 def _fold_model(learner: MapLearner, fold: Fold, offset: Floats, spec: Spec) -> Model:

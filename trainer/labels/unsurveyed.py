@@ -32,7 +32,7 @@ _RIVAL_NATS = 0.3  # of each window: a way that fits this much worse counts a th
 _MOST_RIVALRY, _MOST_RIVALRY_M = 0.15, 0.9  # the first is of the floor's width, as if it were square
 _MOMENTUM, _MOST_STEP_M = 1.0, 0.4
 _EVENLY_COVERED = 0.42  # with less, the outline no longer holds the map in place
-_OWN_ERROR_SHARE = 0.7  # the rest of a label's error is the whole map's, which the rivals show
+_COMMON_ERROR_M = 0.2  # that all starts share, as from an outline that people do not fill to its edge
 _FOLDS = 4
 _FREE_SPACE_WEIGHT = 0.5  # what walls and furniture do to it is the same for many windows
 _LEAST_WINDOWS, _WINDOWS_PER_M2 = 300, 1.0
@@ -99,7 +99,7 @@ def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
     learned = cross_evidence(rough, day[:0].only_view(view), day.only_view(view), _FOLDS, in_parallel)
     logits = learned + _FREE_SPACE_WEIGHT * best.log_likelihood
     day = labelled(day, likeliest_path(floor, logits, day.time_s))
-    error_m = np.sqrt((_OWN_ERROR_SHARE * day.label_error_m) ** 2 + rivalry_m**2 + sliding_m**2)
+    error_m = np.sqrt(day.label_error_m**2 + _COMMON_ERROR_M**2 + rivalry_m**2 + sliding_m**2)
     return replace(day, label_error_m=error_m)
 
 
