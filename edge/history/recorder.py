@@ -3,14 +3,14 @@
 import queue
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from edge.box import LocatorSettings
 from edge.health.report import Health
 from edge.history.journal import Batch, Journal
 from edge.history.outbox import Outbox
-from edge.history.visits import Changes, Visits
+from edge.history.visits import Changes, Visit, Visits
 from edge.problems import Problem
 from edge.site import Site
 from edge.tracking.events import Event
@@ -44,8 +44,8 @@ class Recorder:
         return self._journal.problem if self._journal else None
 
     @property
-    def zones(self) -> dict[str, str]:
-        return {device: visit.zone for device, visit in self._visits.ongoing.items() if visit.zone}
+    def ongoing(self) -> Mapping[str, Visit]:
+        return self._visits.ongoing
 
     def configure(self, site: Site, settings: LocatorSettings, *, publishing: bool) -> None:
         self._site, self._publishing = site, publishing

@@ -21,7 +21,7 @@ class Sinks:
         with ExitStack() as stack:
             # Closed last, so that it learns which events the broker took at the end.
             self._recorder = stack.enter_context(closing(Recorder(folder, site, settings, publishing=self._publishing)))
-            self.mqtt = stack.enter_context(MqttSink(live, broker, self._recorder.outbox))
+            self.mqtt = stack.enter_context(MqttSink(live, broker, self._recorder))
             self._stack = stack.pop_all()
 
     @property
@@ -31,7 +31,7 @@ class Sinks:
     @property
     def zones(self) -> dict[str, str]:
         """By device. At the start, those of the last run."""
-        return self._recorder.zones
+        return {device: visit.zone for device, visit in self._recorder.ongoing.items() if visit.zone}
 
     def publish(self, events: Sequence[Event]) -> None:
         self.mqtt.publish(events)

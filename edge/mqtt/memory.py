@@ -5,9 +5,11 @@ A broker may forget it, or hold another's version of it, and cannot tell which t
 
 import contextlib
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 from edge.files import write_atomically
+from edge.history.visits import Visit
 from edge.problems import Message
 
 MEMORY_FILE = "published.json"
@@ -37,6 +39,15 @@ class Memory:
     @property
     def pause_s(self) -> float:
         return _PAUSE_S_PER_DEVICE * max(len(self.published.devices), 1)
+
+    def catch_up(self, ongoing: Mapping[str, Visit]) -> None:
+        """The visits are written sooner. With them, the zones after a kill agree with the events that were sent."""
+        devices = dict(self.published.devices)
+        for name in devices.keys() & ongoing.keys():
+            visit = ongoing[name]
+            states = {"availability": "online", "zone": visit.zone or ""}
+            devices[name] = devices[name] | states | ({"floor": visit.floor} if visit.floor else {})
+        self.published = Published(devices=devices, topics=self.published.topics)
 
     def close(self) -> None:
         self._closing.set()

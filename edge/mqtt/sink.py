@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
 from edge.health.report import Health
-from edge.history.outbox import Outbox
+from edge.history.recorder import Recorder
 from edge.mqtt.courier import Courier
 from edge.mqtt.memory import MEMORY_FILE, Memory
 from edge.mqtt.publisher import Publisher
@@ -21,8 +21,9 @@ class MqttSink:
     A replay publishes only to that, since its positions are not true now. It loses nothing, and remembers nothing.
     """
 
-    def __init__(self, live: Live, broker: str | None, outbox: Outbox) -> None:
-        self._live, self._broker, self._outbox, self._courier = live, broker, outbox, Courier(outbox)
+    def __init__(self, live: Live, broker: str | None, recorder: Recorder) -> None:
+        self._live, self._broker = live, broker
+        self._outbox, self._courier = recorder.outbox, Courier(recorder.outbox)
         self.hearing = live.replaying
         self._publisher: Publisher | None = None
         self._settings = live.setup.box.mqtt.with_broker(broker)
@@ -30,6 +31,7 @@ class MqttSink:
         self._problem: Problem | None = None
         self._closers: list[threading.Thread] = []
         self._memory = Memory(None if live.replaying else live.state.folder / MEMORY_FILE)
+        self._memory.catch_up(recorder.ongoing)
         if broker or not live.replaying:
             self._open(self._settings)
 

@@ -91,6 +91,19 @@ def test_nobody_leaves_while_the_box_is_deaf(folder, broker):
         box.until(lambda: received(inbox)[-1]["event"] == "leave")
 
 
+def test_after_a_kill_the_zone_is_that_of_the_last_event(folder, broker):
+    with ScriptedBox(folder, broker.url) as box:
+        box.move("Hall")
+    outdated = (folder / "published.json").read_text()
+    with ScriptedBox(folder, broker.url) as box:
+        box.move("Küche")
+    (folder / "published.json").write_text(outdated)  # killed before that was written
+    broker.restart()
+    with ScriptedBox(folder, broker.url) as box:
+        assert box.zones == {"Zoë": "Küche"}
+        assert box.until(lambda: broker.retained().get(f"{ROOT}/zoe/zone")) == "Küche"
+
+
 def test_a_removed_device_s_events_are_never_sent(folder, broker):
     with ScriptedBox(folder, absent()) as box:
         pace(box, 3)

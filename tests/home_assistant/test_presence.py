@@ -3,6 +3,7 @@
 from edge.model.state import State
 from edge.site import edit_site
 from edge.survey import enrol, unenrol
+from tests.broker import wait_until
 from tests.standins.room import Room
 
 WEST, EAST = (2.0, 1.4), (5.5, 2.5)
@@ -27,8 +28,10 @@ def test_nobody_comes_or_goes_but_those_who_do(hass, broker, trained, state, tmp
         room.stand(EAST)
         capture, locator = room.start_capture(), room.start_locator()
         hass.wait_for(shown("east") | {"sensor.ap1_state": "ok", "sensor.phone_floor": None, "sensor.phone_x": None})
+        events = broker.subscribe("envcoloc/room/phone/event")
         room.stand(WEST)
         hass.wait_for(shown("west"))
+        wait_until(lambda: any('"west"' in each.payload for each in events.messages), 30)  # so it is on disk
 
         since = len(hass.changes)
         locator.kill()
