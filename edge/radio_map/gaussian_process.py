@@ -62,18 +62,17 @@ class Regression:
         self._xy_m, self._rounds, self._next = xy_m, rounds, last_round + _NEXT_ROUND
         self._several = len(np.unique(rounds)) > 1
         self._kernels = []
-        same_place = self._same_place(xy_m)
+        self._crosses: dict[int, tuple[Floats, Floats]] = {}  # by kernel: some places, and their covariance with these
+        same_place = self._same_place(xy_m) if self._several else 0
         for round_share, place_share in _SHARES if self._several else [(0.0, 0.0)]:
             noise_root = np.linalg.cholesky(place_share * same_place + (1 - place_share) * np.eye(len(xy_m)) / weight)
-            whiten, noise_volume = np.linalg.inv(noise_root), 2 * np.log(np.diag(noise_root)).sum()
+            whiten, noise_volume = np.linalg.inv(noise_root).astype(np.float32), 2 * np.log(np.diag(noise_root)).sum()
             for space in spaces:
                 covariance = self._covariance(space, round_share, xy_m, rounds[:, None])
                 values, vectors = np.linalg.eigh(whiten @ covariance @ whiten.T)
-                inverse = 1 / (values.clip(0) + _NOISE[:, None])
+                inverse = 1 / (values.astype(np.float64).clip(0) + _NOISE[:, None])
                 volume = np.log(inverse).sum(axis=1, keepdims=True) - noise_volume
-                self._kernels.append(
-                    _Kernel(space, round_share, place_share, (whiten.T @ vectors).astype("f"), inverse, volume)
-                )
+                self._kernels.append(_Kernel(space, round_share, place_share, whiten.T @ vectors, inverse, volume))
 
     def log_evidence(self, groups: Floats, usual_variance: float) -> Floats:
         """(groups,) how well each is explained, up to a constant."""
@@ -87,10 +86,10 @@ class Regression:
         weights /= weights.sum(axis=(0, 1))
         mean = np.zeros((len(at_m), *groups.shape[1:]), np.float32)
         variance = np.zeros((len(at_m), groups.shape[1]), np.float32)
-        same_place = self._same_place(at_m).astype(np.float32)
-        for kernel, weight, field_variance in zip(self._kernels, weights, scale, strict=True):
+        same_place = self._same_place(at_m).astype(np.float32) if self._several else np.zeros(0)
+        for number, (kernel, weight, field_variance) in enumerate(zip(self._kernels, weights, scale, strict=True)):
             if len(used := np.flatnonzero(weight.any(axis=0))):
-                cross = self._covariance(kernel.space, kernel.round_share, at_m, self._next) @ kernel.vectors
+                cross = self._cross(number, at_m)
                 rotated = np.tensordot(kernel.vectors.T, groups[:, used], 1)
                 solved = rotated * (kernel.inverse.T @ weight[:, used])[..., None]
                 mean[:, used] += np.tensordot(cross, solved.astype(np.float32), 1)
@@ -98,9 +97,21 @@ class Regression:
                     repeated = rotated * ((kernel.inverse.T * _NOISE) @ weight[:, used])[..., None]
                     near = same_place @ kernel.vectors * (kernel.place_share * _REPEATED)
                     mean[:, used] += np.tensordot(near, repeated.astype(np.float32), 1)
-                unexplained = np.maximum(1 + _LEVEL + _ROUND_LEVEL * self._several - cross**2 @ kernel.inverse.T, 0)
+                unexplained = np.maximum(
+                    1 + _LEVEL + _ROUND_LEVEL * self._several - cross**2 @ kernel.inverse.T.astype(np.float32), 0
+                )
                 variance += (unexplained + _NOISE) @ (weight * field_variance)
         return Prediction(mean, variance)
+
+    def _cross(self, number: int, at_m: Floats) -> Floats:
+        """(places, n) in a kernel's eigenvectors. It is kept, as each kind of feature asks for the same places."""
+        if self._crosses.get(number, (None,))[0] is not at_m:
+            kernel = self._kernels[number]
+            self._crosses[number] = (
+                at_m,
+                self._covariance(kernel.space, kernel.round_share, at_m, self._next) @ kernel.vectors,
+            )
+        return self._crosses[number][1]
 
     def _fit(self, groups: Floats, usual_variance: float) -> tuple[Floats, Floats]:
         """The log-evidence and the field's variance, both (kernels, noise levels, groups)."""
