@@ -48,8 +48,9 @@ def under_load(state: Path, recording: Path, devices: int = 100, seconds: float 
         sender = multiprocessing.get_context("spawn").Process(target=_send, args=(state, own, recording, devices))
         with _locator(own, "--broker", broker.url) as (pid, ready_s), _started(sender):
             inbox = broker.subscribe("envcoloc/+/+/position")
+            deadline_s = time.monotonic() + 60
             while not inbox.messages:
-                assert sender.is_alive()
+                assert sender.is_alive() and time.monotonic() < deadline_s, "no position came"
                 time.sleep(0.1)
             time.sleep(WARM_UP_S)
             first, cpu_s, dropped = len(inbox.messages), cpu_time_s(pid), _dropped(own)

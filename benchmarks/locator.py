@@ -33,8 +33,7 @@ def feature_us(model: Model, simulation: Simulation) -> float:
 @threadpool_limits.wrap(1)
 def position_costs(state: State, simulation: Simulation) -> dict[str, float]:
     """The processor time from the messages with 4 new frames of each receiver to the JSON of a position."""
-    model = state.model()
-    model.evidence(model.trial_features())  # as the daemon does before a model takes over
+    model = state.model().for_tracking()
     site = state.site(model)
     locator, assembler, spent_s = Locator(model, site), FrameAssembler(site.channel), []
     packets = simulation.transmit([Transmitter(walking(simulation.scene.route_m))], _WALK_S)

@@ -105,9 +105,7 @@ class Reloader:
 
     def _load(self, entry: Entry) -> Model:
         try:
-            model = self._state.model(entry)
-            # A model prepares each view when it is first used, which would hold up positions.
-            model.evidence(model.trial_features())
+            model = self._state.model(entry).for_tracking()
         except (UserError, OSError):
             raise
         except Exception as error:  # such as ONNX Runtime's, or a lack of memory: the service must outlive them

@@ -115,12 +115,26 @@ class Model:
         return model
 
     def at(self, cells: Ints) -> "Model":
-        """The same model on only some of its cells, in their order. It must be one that `is_large`."""
+        """For evidence at only some of its cells, in their order. It must be one that `is_large`."""
         model = copy.copy(self)
         model.spec = self.spec.model_copy(update={"inside_cells": int((cells < self.spec.inside_cells).sum())})
         model.bundle = replace(self.bundle, spec=model.spec, arrays=self.bundle.arrays.at(cells))
-        model._arrays = [model.bundle.arrays.inputs(view) for view in range(len(self.spec.views))]
-        model.floor, model._prepared, model._silence = model._floor(self.spec.site), {}, _silence(model.bundle)
+        model.floor, model._silence = model._floor(self.spec.site), _silence(model.bundle)
+        near, views = Near(cells, np.arange(len(self.receivers))), np.flatnonzero(self.usable.any(axis=1)).tolist()
+        model._arrays, model._prepared = [], {view: dict(NearTables(self._tables(view), near, {})) for view in views}
+        return model
+
+    def for_tracking(self) -> "Model":
+        """With all prepared that would hold up positions. A large one gives up its basis, and cannot be adapted."""
+        self.evidence(self.trial_features())
+        if not self.is_large:
+            return self
+        model = copy.copy(self)
+        model.bundle = replace(self.bundle, arrays=replace(self.bundle.arrays, basis=None))
+        model._arrays, model.telling = [], self.telling
+        model._prepared = {
+            view: {name: own[name] for name in own.keys() - {"basis"}} for view, own in self._prepared.items()
+        }
         return model
 
     @cached_property

@@ -19,7 +19,7 @@ class NearTables(Mapping[str, Array]):
 
     def __init__(self, tables: Mapping[str, Array], near: Near, own: Mapping[str, Array]) -> None:
         self._tables, self._near, self._own = tables, near, own
-        self._receivers, _, self._cells = tables["basis"].shape
+        self._receivers, _, self._cells = tables["expected"].shape
         self._indices: dict[int, Ints] = {}  # into the tables with so many rows for each receiver
 
     def __getitem__(self, name: str) -> Array:

@@ -48,7 +48,7 @@ def large(whole, monkeypatch):
     monkeypatch.setattr("edge.model.model._LARGE", 0)
     monkeypatch.setattr("edge.tracking.focus._NEAR_RECEIVERS", NEAR_RECEIVERS)
     monkeypatch.setattr("edge.tracking.focus._CUTTING_COSTS", 2)
-    return Model(whole.bundle)
+    return Model(whole.bundle).for_tracking()
 
 
 def staged(model):
