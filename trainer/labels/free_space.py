@@ -26,7 +26,7 @@ _RATES |= {"gain_db": 0.15, "loss_db": 0.15, "ceiling_db": 0.07, "log_spread": 0
 _STEPS, _WINDOWS_A_STEP = 30, 128
 _CANDIDATES, _REACH_M = 128, 1.0  # cells near its label, among which a window may lie
 _SOFTNESS = 0.5  # summing over places in full would reward labels that spread over the whole floor
-_LEAST_FOR_A_WAVE = 20
+_LEAST_FOR_A_WAVE, _CLEAR_LOG_SHARPNESS = 20, 0.7
 _VALUES_AT_A_TIME = 300_000
 
 
@@ -54,6 +54,13 @@ class FreeSpace(nn.Module):
         self.loss_db = nn.Parameter(torch.full((count, 1), _LOSS_DB_PER_DECADE))
         self.ceiling_db = nn.Parameter(torch.tensor(_CEILING_DB_PER_M))
         self.log_spread = nn.Parameter(torch.tensor(_SPREAD_DB).log())
+
+    @property
+    def clear_bearings(self) -> int:
+        """How many receivers mostly hear a wave that comes straight from the device."""
+        return int(
+            ((self.log_sharpness.flatten() > _CLEAR_LOG_SHARPNESS) & self._has_direction.flatten(1).any(dim=1)).sum()
+        )
 
     @torch.no_grad()
     def search_waves(self, path: Path) -> None:

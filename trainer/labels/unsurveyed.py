@@ -16,14 +16,12 @@ from edge.model.floor import Floor
 from edge.progress import progress
 from edge.radio_map.patches import in_patches
 from edge.radio_map.radios import radios_of
-from trainer.cells import Cells, outline_cells
+from trainer.cells import outline_cells
+from trainer.labels.coverage import GO_EVERYWHERE, ONE_LAP, least_covered, spread_over
 from trainer.labels.free_space import FreeSpace, even_gains_db
 from trainer.labels.sketch import sketch
 from trainer.parallel import in_parallel
 from trainer.rounds import SiteData
-
-ONE_LAP = "Stroll one lap along the walls with `edge survey --stroll` or on the page, and train again."
-_GO_EVERYWHERE = f"Carry the phone through every room. Or: {ONE_LAP}"
 
 # A day that keeps to one part of the floor has other gains than an even one, so several are tried.
 _LOUDER_DB = (0.0, 3.0, 6.0)
@@ -33,11 +31,10 @@ _MOST_RIVALRY, _MOST_RIVALRY_M = 0.15, 0.9  # the first is of the floor's width,
 _MOMENTUM, _MOST_STEP_M = 1.0, 0.4
 _EVENLY_COVERED = 0.42  # with less, the outline no longer holds the map in place
 _COMMON_ERROR_M = 0.2  # that all starts share, as from an outline that people do not fill to its edge
-_FOLDS = 4
+_FOLDS, _PASSES_WITHOUT_BEARINGS = 4, 4
 _FREE_SPACE_WEIGHT = 0.5  # what walls and furniture do to it is the same for many windows
 _LEAST_WINDOWS, _WINDOWS_PER_M2 = 300, 1.0
 _LEAST_RSSI_SPREAD_DB = 1.0
-_USUAL_SHARE, _LEAST_COVERED = 0.9, 0.25  # of the walking, and of the floor that it must take up
 
 
 @dataclass(frozen=True)
@@ -90,17 +87,26 @@ def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
     path, rivalry_m = _consensus(attempts, best)
     day = labelled(day, path)
     width_m = np.sqrt(area_m2 / len(data.site.floor_names))
-    sliding_m = width_m * max(_EVENLY_COVERED - _least_covered(data, cells, day, folder), 0)
+    sliding_m = width_m * max(_EVENLY_COVERED - least_covered(data.site, cells, day, folder), 0)
     if rivalry_m > max(_MOST_RIVALRY_M, _MOST_RIVALRY * width_m):
         cause = f"the day sounds as much like other ways, {rivalry_m:.1f} m apart, so without a survey it fixes no map"
-        raise UserError(folder, cause, _GO_EVERYWHERE)
+        raise UserError(folder, cause, GO_EVERYWHERE)
     # Walls and furniture bend what free space predicts, which a map of the rest of the day knows.
     rough = sketch(data, in_patches(day, 1.0), Anchors((), np.zeros((len(radios), 0, 0))), view, cells)
-    learned = cross_evidence(rough, day[:0].only_view(view), day.only_view(view), _FOLDS, in_parallel)
-    logits = learned + _FREE_SPACE_WEIGHT * best.log_likelihood
-    day = labelled(day, likeliest_path(floor, logits, day.time_s))
-    error_m = np.sqrt(day.label_error_m**2 + _COMMON_ERROR_M**2 + rivalry_m**2 + sliding_m**2)
-    return replace(day, label_error_m=error_m)
+
+    def relabelled(day: Samples, other_evidence: Floats | float) -> Samples:
+        learned = cross_evidence(rough, day[:0].only_view(view), day.only_view(view), _FOLDS, in_parallel)
+        return labelled(day, likeliest_path(floor, learned + other_evidence, day.time_s))
+
+    if best.model.clear_bearings >= 2 * len(data.site.floor_names):
+        day = relabelled(day, _FREE_SPACE_WEIGHT * best.log_likelihood)
+    else:
+        # Too few bearings meet, and power alone draws the labels together. Only the outline can give them their size.
+        first_m, day = day.xy_m, spread_over(cells, day)
+        for _ in range(_PASSES_WITHOUT_BEARINGS):
+            day = spread_over(cells, relabelled(day, 0.0))
+        sliding_m = np.hypot(sliding_m, np.linalg.norm(day.xy_m - first_m, axis=1).mean())
+    return replace(day, label_error_m=np.sqrt(day.label_error_m**2 + _COMMON_ERROR_M**2 + rivalry_m**2 + sliding_m**2))
 
 
 def _consensus(attempts: list[_Attempt], best: _Attempt) -> tuple[Path, float]:
@@ -132,19 +138,3 @@ def _with_usable_power(day: Samples, folder: FilePath) -> Samples:
     features = day.features.copy()
     features[:, ~usable, -1] = np.nan
     return replace(day, features=features)
-
-
-def _least_covered(data: SiteData, cells: Cells, day: Samples, folder: FilePath) -> float:
-    """The least share of any floor that the usual walking takes up. Raises UserError if it is too little."""
-    shares = []
-    for number, name in enumerate(data.site.floor_names):
-        visits = np.sort(np.unique(np.floor(day.xy_m[day.floor == number]), axis=0, return_counts=True)[1])[::-1]
-        usual_m2 = np.count_nonzero(visits.cumsum() - visits < _USUAL_SHARE * visits.sum())
-        share = usual_m2 / (np.count_nonzero(cells.floor == number) * cells.size_m**2)
-        shares.append(share)
-        if share < _LEAST_COVERED:
-            cause = (
-                f"the devices kept to about {share:.0%} of {name or 'the floor'}, which is too little without a survey"
-            )
-            raise UserError(folder, cause, _GO_EVERYWHERE)
-    return float(min(shares))
