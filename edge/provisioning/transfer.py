@@ -15,10 +15,14 @@ from edge.model.state import State
 from edge.provisioning.agreement import BOX_KEYS, agreed_site
 from edge.provisioning.seed import copy_keys
 from edge.site import Site, load_site
+from edge.site.folders import LEFT_OUT_FILE
 from edge.site.points import POINTS_FILE
+from edge.site.route import ROUTE_FILE
 from edge.site.settings import SITE_FILE
 
+# Its first line stands for the whole survey on the box, and each further one for one of the mendable files there.
 _STAMP = ".fetched"
+_MENDABLE = POINTS_FILE, ROUTE_FILE, LEFT_OUT_FILE
 
 
 def _surveys(folder: Path) -> dict[str, Path]:
@@ -40,7 +44,8 @@ def pack(state: State, fetched: Mapping[str, str], out: BinaryIO) -> None:
             paths = {path.relative_to(state.folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
             files = {inner: path for inner, path in paths.items() if "/." not in inner.as_posix()}
             listing = [(str(inner), path.stat().st_size, path.stat().st_mtime_ns) for inner, path in files.items()]
-            if (stamp := hashlib.sha256(repr(listing).encode()).hexdigest()) != fetched.get(name):
+            lines = hashlib.sha256(repr(listing).encode()).hexdigest(), *(_line(folder / each) for each in _MENDABLE)
+            if (stamp := "\n".join(lines)) != fetched.get(name):
                 for inner, path in files.items():
                     archive.write(path, inner)
                 archive.writestr(f"{name}/{_STAMP}", stamp)
@@ -55,11 +60,14 @@ def unpack(archive: Path, site_dir: Path) -> list[str]:
         agreed = agreed_site(
             load_site(arrived), load_site(site_dir), surveyed=bool(surveys or fetched_stamps(site_dir))
         )
+        kept = set()
         for name, new in surveys.items():
             _check_same_survey(new, site_dir / name)
-            _check_no_correction_is_lost(new / POINTS_FILE, site_dir / name / POINTS_FILE)
+            kept |= {(name, each) for each in _MENDABLE if _is_mended_here(new / each, site_dir / name / each)}
         for name, new in surveys.items():
             (site_dir / name).mkdir(parents=True, exist_ok=True)
+            for each in _MENDABLE:
+                ((new if (name, each) in kept else site_dir / name) / each).unlink(missing_ok=True)
             # The stamp goes last, so that a fetch that was cut short is repeated.
             for part in sorted(new.iterdir(), key=lambda part: (part.name == _STAMP, part.name != "survey.toml")):
                 if (target := site_dir / name / part.name).is_dir():
@@ -92,8 +100,18 @@ def _without_floor(notes: Path) -> bytes:
     return re.sub(rb"(?m)^floor = .*\n", b"", notes.read_bytes())
 
 
-def _check_no_correction_is_lost(new: Path, old: Path) -> None:
-    """A box only adds rows, so any other difference is somebody's correction."""
-    if old.exists() and new.exists() and not new.read_bytes().startswith(old.read_bytes()):
-        cause = "this table has been corrected, here or on the box, and a fetch would replace it"
+def _line(file: Path) -> str:
+    return f"{file.name} {hashlib.sha256(file.read_bytes()).hexdigest() if file.exists() else 'absent'}"
+
+
+def _is_mended_here(new: Path, old: Path) -> bool:
+    """Whether the file has changed here since the last fetch, and not on the box. Changes of both are refused."""
+    fetched = stamp.read_text().splitlines() if (stamp := old.with_name(_STAMP)).exists() else []
+    if not old.exists() or _line(old) in fetched:
+        return False
+    if not new.exists() or _line(new) in fetched:
+        return True
+    if not new.read_bytes().startswith(old.read_bytes()):  # more rows lose nothing
+        cause = "this table has been corrected here and has changed on the box, so a fetch would replace it"
         raise UserError(old, cause, "Copy it to the box to keep it, with the box's new rows. Or delete it here.")
+    return False

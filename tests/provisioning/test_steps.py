@@ -18,7 +18,9 @@ from edge.provisioning.plan import make_plan
 from edge.provisioning.seed import seed_site
 from edge.provisioning.transfer import fetched_stamps, pack, unpack
 from edge.site import load_site
+from edge.site.folders import is_left_out
 from edge.survey import enrol
+from edge.survey.catalogue import leave_out
 from tests.commands import run
 from tests.provisioning.workstation import PROJECT, build_wheel
 
@@ -146,14 +148,35 @@ def test_a_fetch_keeps_what_was_corrected_on_the_workstation(fetch, tmp_path):
     assert (tmp_path / "desk/site.toml").read_text() == f'{corrected}\n[devices.phone]\nmac = "02:00:00:00:00:01"\n'
 
 
-def test_a_fetch_adds_points_and_never_undoes_a_correction_of_one(fetch, tmp_path):
-    fetch()
-    write(tmp_path, {"box/rounds/round1/points.csv": "p1\np2"})
+@pytest.mark.parametrize("table", ["points.csv", "route.csv"])
+def test_a_fetch_brings_the_box_s_corrections_and_never_undoes_one_made_here(fetch, tmp_path, table):
+    on_box, on_desk = tmp_path / "box/rounds/round1", tmp_path / "desk/rounds/round1"
+    for rows in ("p1", "p1\np2", "p1 moved\np2"):
+        write(on_box, {table: rows})
+        assert "rounds/round1" in fetch()
+        assert (on_desk / table).read_text() == rows
+    write(on_desk, {table: "p1 moved\np2 corrected"})
+    write(on_box, {"captures/p2/hall.pcap": "redone"})
     assert fetch() == ["rounds/round1"]
-    write(tmp_path, {"desk/rounds/round1/points.csv": "p1\np2 corrected", "box/rounds/round1/points.csv": "p1\np2\np3"})
+    write(on_box, {table: "p1 moved\np2\np3"})
     with pytest.raises(UserError, match="has been corrected"):
         fetch()
-    assert (tmp_path / "desk/rounds/round1/points.csv").read_text() == "p1\np2 corrected"
+    assert (on_desk / table).read_text() == "p1 moved\np2 corrected"
+    (on_desk / table).unlink()
+    fetch()
+    assert (on_desk / table).read_text() == "p1 moved\np2\np3"
+
+
+def test_a_survey_is_left_out_and_taken_back_in_on_either_side(fetch, tmp_path):
+    on_box, on_desk = tmp_path / "box/rounds/round1", tmp_path / "desk/rounds/round1"
+    for left_out in (True, False):
+        leave_out(on_box, left_out)
+        fetch()
+        assert is_left_out(on_desk) == left_out
+    leave_out(on_desk)
+    write(on_box, {"points.csv": "p1\np2"})
+    assert fetch() == ["rounds/round1"]
+    assert is_left_out(on_desk)
 
 
 def test_a_fetch_never_overwrites_another_survey_of_the_same_name(fetch, tmp_path):
