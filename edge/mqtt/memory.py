@@ -5,6 +5,7 @@ A broker may forget it, or hold another's version of it, and cannot tell which t
 
 import contextlib
 import threading
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from edge.problems import Message
 MEMORY_FILE = "published.json"
 # Between two writes, for each device: a few are up to date at once, and 200 do not wear out an SD card.
 _PAUSE_S_PER_DEVICE = 0.05
+# A change of zones and floors alone can wait, since the visits have it.
+_MOVES_PAUSE_S = 600.0
 
 
 class Published(Message):
@@ -22,6 +25,9 @@ class Published(Message):
 
     devices: dict[str, dict[str, str]] = {}  # noqa: RUF012 (pydantic copies defaults)
     topics: frozenset[str] = frozenset()
+
+    def but_for_moves(self) -> object:
+        return self.topics, {name: states.get("availability") for name, states in self.devices.items()}
 
 
 class Memory:
@@ -55,14 +61,15 @@ class Memory:
             self._writer.join()
 
     def _keep(self, file: Path, written: Published) -> None:
-        closing = False
+        closing, written_s = False, time.monotonic()
         while not closing:
             closing = self._closing.wait(self.pause_s)
-            if (published := self.published) == written:
+            published, hurried = self.published, closing or time.monotonic() - written_s > _MOVES_PAUSE_S
+            if published == written or (not hurried and published.but_for_moves() == written.but_for_moves()):
                 continue
             try:
                 write_atomically(file, published.model_dump_json().encode(), secret=True)
-                written = published
+                written, written_s = published, time.monotonic()
             except OSError:
                 with contextlib.suppress(OSError):
                     file.unlink()  # on a full disk: an outdated one would overrule the broker's

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 from dataclasses import fields, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from edge.box.mqtt import MqttSettings
 from edge.errors import UserError
-from edge.mqtt.memory import Memory
+from edge.mqtt.memory import Memory, Published
 from edge.mqtt.messages import position_json
 from edge.mqtt.publisher import Publisher
 from edge.tracking.events import Availability, Position, ZoneChange
@@ -239,6 +240,24 @@ def run_once(broker, file, site, *events, **settings):
             live.publish(event)
         live.remember()
     memory.close()
+
+
+def test_moves_alone_are_written_only_at_the_end(tmp_path):
+    def published(availability, zone):
+        return Published(devices={"Zoë": {"availability": availability, "zone": zone}})
+
+    def written():
+        return file.exists() and Published.model_validate_json(file.read_bytes())
+
+    memory = Memory(file := tmp_path / "memory")
+    for each in published("offline", ""), published("online", "Hall"):
+        memory.published = each
+        wait_until(lambda: written() == memory.published)
+    memory.published = published("online", "Küche")
+    time.sleep(10 * memory.pause_s)
+    assert written() == published("online", "Hall")
+    memory.close()
+    assert written() == published("online", "Küche")
 
 
 def test_a_name_or_prefix_that_changed_between_two_runs_leaves_nothing_behind(broker, tmp_path):
