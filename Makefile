@@ -12,9 +12,11 @@ export SITE
 demo: $(VENV)/.demo
 	$(BIN)/trainer demo $${SITE:+"$$SITE"}
 
+# Three workers on two cores, since many tests wait for a daemon. The commands that they start share one bytecode.
 test: $(VENV)/.dev
 	@sh scripts/install-test-programs.sh
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	@$(BIN)/python -m compileall -q edge export trainer
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

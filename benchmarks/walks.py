@@ -11,12 +11,16 @@ import json
 import shutil
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.accuracy import command
 from benchmarks.tables import markdown
-from edge.site import load_site, load_survey
+from edge.site import Site, load_site, load_survey
+from edge.site.points import read_truths
+from edge.tracking.events import Position
+from edge.tracking.replay import errors_m
 from edge.tracking.zones import Zones
 from trainer.simulate import Simulation, flat, house, room, write_site, write_stroll
 
@@ -66,7 +70,7 @@ def install_trained(site: Path, round_name: str, run: Path) -> float:
 
 
 def located(folder: Path, state: tuple[object, ...]) -> dict[str, list[float]]:
-    lines = [json.loads(line) for line in command("edge", "locate", folder / "check", "--json", *state).splitlines()]
+    lines = _answers("locate", folder / "check", *state)
     points = load_survey(folder / "check", site := load_site(folder)).points
     found = {
         "error_m": [each["error_m"] for each in lines],
@@ -76,7 +80,27 @@ def located(folder: Path, state: tuple[object, ...]) -> dict[str, list[float]]:
         zones = Zones(site.zones).at(np.array([point.xy_m for point in points]), [point.floor for point in points])
         found["floor"] = [each["floor"] == point.floor for each, point in zip(lines, points, strict=True)]
         found["zone"] = [each["zone"] == zone for each, zone in zip(lines, zones, strict=True)]
+        found["called_outside"] = [each["quality"] == "outside" for each in lines]
+        found["let_in"] = [each["zone"] is not None for each in _answers("locate", folder / "outside", *state)]
+        found |= walked(folder / "walk", site, state)
     return found
+
+
+def walked(walk: Path, site: Site, state: tuple[object, ...]) -> dict[str, list[float]]:
+    """The errors, each delay until the floor is right after it has changed, and the changes that are too many."""
+    [truth] = read_truths(walk / "truth.csv", site=site).values()
+    positions = [Position(**each) for each in _answers("run", "--replay", walk, "--speed", 0, *state)]
+    time_s, floors = np.array([(each.time, site.floor_number(each.floor)) for each in positions]).T
+    changes = truth[1:][np.diff(truth[:, 3]) != 0]
+    return {
+        "walk_m": errors_m(positions, truth).tolist(),
+        "floor_late_s": [time_s[(time_s >= at_s) & (floors == to)].min() - at_s for at_s, *_, to in changes],
+        "flips": [int(np.count_nonzero(np.diff(floors))) - len(changes)],
+    }
+
+
+def _answers(*arguments: object) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in command("edge", *arguments, "--json").splitlines()]
 
 
 COLUMNS = {
@@ -85,6 +109,11 @@ COLUMNS = {
     "held": ("Within radius", "{:.0%}"),
     "floor": ("Right floor", "{:.1%}"),
     "zone": ("Right zone", "{:.1%}"),
+    "called_outside": ("Inside: `outside`", "{:.1%}"),
+    "let_in": ("Beyond: a zone", "{:.1%}"),
+    "walk_m": ("Walk [m]", "{:.2f}"),
+    "floor_late_s": ("Floor late [s]", "{:.1f}"),
+    "flips": ("False changes of floor", "{:.1f}"),
     "activated": ("Activated", "{:.0%}"),
     "refused": ("Refused", "{:.0%}"),
     "time_s": ("Time [s]", "{:.0f}"),

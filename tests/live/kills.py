@@ -54,8 +54,22 @@ def killed(work, moment):
     return code != 0
 
 
+class Moments:
+    """Every second one is near the end of the work, wherever that lies, since only there a change takes effect."""
+
+    def __init__(self, rng):
+        self._rng, self._end = rng, 1000
+
+    def kill(self, work):
+        earliest = self._rng.choice([0, max(self._end - 12, 0)])
+        died = killed(work, moment := self._rng.randrange(earliest, self._end + 4))
+        self._end = max(self._end, moment) if died else moment
+        return died
+
+
 def models(state_folder, bundle_file):
     state, rng, outcomes = State(state_folder), random.Random(0), Counter()
+    moments = {"install": Moments(rng), "adapt": Moments(rng)}
     bundle, other = read_bundle(Path(bundle_file)), state.folder.parent / "other.bundle"
     spec = bundle.spec.model_copy(update={"held_out_error_m": 9.0})
     other.write_bytes(bundle_bytes(replace(bundle, spec=spec)))
@@ -71,10 +85,10 @@ def models(state_folder, bundle_file):
         kind = rng.choice(["install", "adapt"])
         if kind == "install":
             name = next(name for name in files if name != old.bundle.name)
-            died = killed(lambda: state.install(files[name]), rng.randrange(68))  # noqa: B023
+            died = moments[kind].kill(lambda: state.install(files[name]))  # noqa: B023
         else:  # the one step of `edge adapt` that writes
             name, adapted = old.bundle.name, old.adapted([each + np.float32(1e-3) for each in old.parameters])
-            died = killed(lambda: state.save_adaptation(adapted), rng.randrange(56))  # noqa: B023
+            died = moments[kind].kill(lambda: state.save_adaptation(adapted))  # noqa: B023
         now = state.model()  # which checks every checksum
         is_new = now.name != old.name
         assert is_new or died
@@ -90,7 +104,8 @@ def models(state_folder, bundle_file):
 
 def points(state_folder):
     state, rng, outcomes = State(state_folder), random.Random(0), Counter()
-    site, plan = load_site(state.site_file), [PointRow(f"p{number}", (number, 1.0)) for number in range(3)]
+    site, plan = load_site(state.site_file), [PointRow(f"p{number}", (number / 2, 1.0)) for number in range(8)]
+    moments = {kind: Moments(rng) for kind in ("first", "add", "redo")}
     mac, saved, number = site.devices["phone"].mac, {}, 0
     while outcomes.total() < KILLS:
         # Each attempt has a level of its own, by which its files are known again.
@@ -99,7 +114,8 @@ def points(state_folder):
         point, before = rng.choice(plan), saved.setdefault(name, {})
         attempt = Attempt(point, site.channel, site.receivers, mac, (), needed=5, started_s=1.7e9, unix_offset_s=0)
         attempt.hear(dict.fromkeys(site.receivers, frames_from(mac, 5, rssi_dbm=level_dbm)), 1.7e9 + 2)
-        died = killed(lambda: surveyor.save(attempt), rng.randrange(200))  # noqa: B023
+        kind = "redo" if point.name in before else "add"
+        died = moments[kind if before else "first"].kill(lambda: surveyor.save(attempt))  # noqa: B023
         now = {}
         for each in load_survey(surveyor.folder, site).points if surveyor.folder.exists() else ():
             levels = np.concatenate([read_capture(path).rssi_dbm for path in each.captures.values()])
@@ -107,7 +123,7 @@ def points(state_folder):
             now[each.name] = levels[0]
         is_new = now == before | {point.name: level_dbm}
         assert is_new or (died and now == before)
-        outcomes[f"{'redo' if point.name in before else 'add'}: {'new' if is_new else 'old'}"] += died
+        outcomes[f"{kind}: {'new' if is_new else 'old'}"] += died
         saved[name] = now
     return outcomes
 
