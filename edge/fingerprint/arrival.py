@@ -4,6 +4,7 @@ The amplitude of a tone changes within centimetres. These change smoothly from o
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -97,6 +98,9 @@ class _Profiler:
         return has_copy
 
 
+_profiler = lru_cache(8)(_Profiler)  # every fold's model needs the same ones, and each takes a while to make
+
+
 class ArrivalExtractor(Extractor):
     """On a wide channel it has a second view, of the primary 20 MHz: a resting phone sends little else."""
 
@@ -106,8 +110,8 @@ class ArrivalExtractor(Extractor):
         super().__init__(channel, cores, settings)
         widths_mhz = sorted({channel.width_mhz, 20}, reverse=True)
         self.views = tuple(f"{width} MHz" for width in widths_mhz)
-        self._profilers = [_Profiler(width, settings.look_back_s, WINDOW_EDGES) for width in widths_mhz[:-1]]
-        self._profilers.append(_Profiler(20, settings.look_back_s, settings.narrow_edges, settings.copy_delay_s))
+        self._profilers = [_profiler(width, settings.look_back_s, WINDOW_EDGES) for width in widths_mhz[:-1]]
+        self._profilers.append(_profiler(20, settings.look_back_s, settings.narrow_edges, settings.copy_delay_s))
         # (receivers, 4, tones): leaves out the cores that have no antenna, and undoes the tone rotation.
         unrotate = np.array([unrotation(channel.width_mhz, turns) for turns in settings.tone_turns or [0] * len(cores)])
         self._factors = (self.cores[..., None] * unrotate[:, None]).astype(np.complex64)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from math import isqrt
 
 import numpy as np
 
@@ -28,6 +30,13 @@ def matern(distance: Floats) -> Floats:
     scaled = distance.astype(np.float32) * np.float32(np.sqrt(3))
     correlation: Floats = (1 + scaled) * np.exp(-scaled)
     return correlation
+
+
+@lru_cache(16)
+def _eigenpairs(matrix: bytes) -> tuple[Floats, Floats]:
+    """Of a symmetric float32 matrix. They are kept, since receivers that heard the same places share most kernels."""
+    entries = np.frombuffer(matrix, np.float32)
+    return np.linalg.eigh(entries.reshape(isqrt(len(entries)), -1))
 
 
 @dataclass(frozen=True)
@@ -63,16 +72,23 @@ class Regression:
         self._several = len(np.unique(rounds)) > 1
         self._kernels = []
         self._crosses: dict[int, tuple[Floats, Floats]] = {}  # by kernel: some places, and their covariance with these
-        same_place = self._same_place(xy_m) if self._several else 0
         for round_share, place_share in _SHARES if self._several else [(0.0, 0.0)]:
-            noise_root = np.linalg.cholesky(place_share * same_place + (1 - place_share) * np.eye(len(xy_m)) / weight)
-            whiten, noise_volume = np.linalg.inv(noise_root).astype(np.float32), 2 * np.log(np.diag(noise_root)).sum()
+            whiten, noise_volume = self._whitening(place_share, np.broadcast_to(weight, len(xy_m)))
+            times: np.ufunc = np.matmul if place_share else np.multiply
             for space in spaces:
                 covariance = self._covariance(space, round_share, xy_m, rounds[:, None])
-                values, vectors = np.linalg.eigh(whiten @ covariance @ whiten.T)
+                values, vectors = _eigenpairs(times(whiten, times(whiten, covariance).T).astype(np.float32).tobytes())
                 inverse = 1 / (values.astype(np.float64).clip(0) + _NOISE[:, None])
                 volume = np.log(inverse).sum(axis=1, keepdims=True) - noise_volume
-                self._kernels.append(_Kernel(space, round_share, place_share, whiten.T @ vectors, inverse, volume))
+                vectors = whiten.T @ vectors if place_share else whiten * vectors
+                self._kernels.append(_Kernel(space, round_share, place_share, vectors, inverse, volume))
+
+    def _whitening(self, place_share: float, weight: Floats) -> tuple[Floats, float]:
+        """The inverse root of the noise's covariance, as a column if that is diagonal, and its log-determinant."""
+        if not place_share:
+            return np.sqrt(weight, dtype=np.float32)[:, None], -np.log(weight).sum()
+        root = np.linalg.cholesky(place_share * self._same_place(self._xy_m) + np.diag((1 - place_share) / weight))
+        return np.linalg.inv(root).astype(np.float32), 2 * np.log(np.diag(root)).sum()
 
     def log_evidence(self, groups: Floats, usual_variance: float) -> Floats:
         """(groups,) how well each is explained, up to a constant."""

@@ -9,7 +9,7 @@ from edge.errors import ChildError, UserError
 from edge.extras import has_extra, missing_extra
 from edge.model.bundle import read_bundle
 from edge.model.state import State
-from edge.site import SurveyNotes, list_rounds, load_site, read_notes
+from edge.site import SurveyNotes
 
 _CLEARLY_WORSE, _CHANCE_M = 1.5, 0.15
 _MUCH_LARGER = 2.0
@@ -26,10 +26,7 @@ def train_and_install(state: State) -> str:
     if not (state.folder / "rounds").is_dir():
         raise UserError(state.folder, "no round has been recorded", "Run `edge survey` first.")
     model, bundle = state.folder / "trained/model", state.folder / "trained/site.bundle"
-    _run("train", state.folder, "--out", model)
-    site, rounds = load_site(state.site_file), list_rounds(state.folder).values()
-    newest = [folder for folder in rounds if not read_notes(folder).changes_since(site)][-1]
-    _run("export", model, "--out", bundle, *(["--scan", newest] if (newest / "markers.csv").exists() else []))
+    _train(state.folder, "--out", model, "--bundle", bundle)
     check_not_worse(state, bundle)
     return state.install(bundle)[0].name
 
@@ -62,10 +59,9 @@ def _trainer() -> str | None:
     return shutil.which("trainer", path=Path(sys.executable).parent) or shutil.which("trainer")
 
 
-def _run(*arguments: object) -> None:
+def _train(*arguments: object) -> None:
     """Its progress is passed on as it comes, and its refusal becomes ours."""
     # Positions come first, and it must not outlive a command that is killed.
-    line = ["setpriv", "--pdeathsig", "KILL", "nice", str(_trainer()), *map(str, arguments)]
-    output = sys.stderr if arguments[0] == "train" else subprocess.DEVNULL
+    line = ["setpriv", "--pdeathsig", "KILL", "nice", str(_trainer()), "train", *map(str, arguments)]
     with ChildError() as error:
-        error.check(f"trainer {arguments[0]}", subprocess.call(line, stdout=output, **error.options))
+        error.check("trainer train", subprocess.call(line, stdout=sys.stderr, **error.options))

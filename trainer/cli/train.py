@@ -28,6 +28,7 @@ def train(
     ] = None,
     device: DeviceOption = "auto",
     resume: Annotated[bool, typer.Option(help="Go on from the checkpoint of an interrupted run.")] = True,
+    bundle: Annotated[Path | None, typer.Option(help="Also export to this file, with the last round's scan.")] = None,
 ) -> None:
     """Learn a site from its rounds: strolls, surveys of points, and days.
 
@@ -36,6 +37,7 @@ def train(
     On two GPUs: torchrun --nproc-per-node 2 --no-python trainer train my-site --out my-model
     """
     require_extra("trainer train", "trainer")
+    from edge.site import list_rounds
     from trainer import api
     from trainer.meta.devices import launched
 
@@ -43,12 +45,15 @@ def train(
         rounds=listed(rounds), seed=seed, scan=scan, offsets=offsets, generator=without_unset(fold=fold)
     )
     meta = without_unset(iterations=iterations, tasks=tasks, device=device)
-    spec = api.train(site, out, recipe, resume=resume, meta=meta, **changes).spec
+    model = api.train(site, out, recipe, resume=resume, meta=meta, **changes)
     if launched()[0] > 0:
         return
+    spec, last = model.spec, list_rounds(site)[model.settings.rounds[-1]]
     how = "The model is unsurveyed: its estimated" if spec.unsurveyed else "On points or stretches held out, the"
     print(f"Wrote {out}. {how} mean error is {spec.held_out_error_m:.2f} m", end=" ")
     print(f"(always answering the centre: {spec.centre_error_m:.2f} m{'; simulated' if spec.site.simulated else ''}).")
+    if bundle:
+        api.export(out, bundle, last if scan and (last / "markers.csv").exists() else None)
 
 
 def export(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from edge.arrays import Bools, Floats, distances_m
 from edge.errors import UserError
@@ -42,6 +43,12 @@ _WORTH_A_VIEW = 0.5  # of the points that a receiver heard at all
 
 
 def fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
+    # The arrays are too small for threads within an operation, which only spin. Whole maps are fitted side by side.
+    with threadpool_limits(1):
+        return _fit(data, settings)
+
+
+def _fit(data: SiteData, settings: TrainSettings) -> TrainedModel:
     data = labelled_and_aligned(data)
     site, cells = data.site, floor_cells(data.site, *data.places, walked=data.has_walks)
     radios = radios_of(site, data.extractor.cores)

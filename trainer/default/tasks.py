@@ -1,6 +1,8 @@
 """Tasks for the default recipe. A task's map never saw the task's own frames."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import call
 
 import numpy as np
 import shapely
@@ -85,8 +87,8 @@ class Tasks:
         count = _FOLDS_OF_SEVERAL if len(rounds) > 1 else _FOLDS_OF_ONE_ROUND
         part = deal(samples, count, rng)
         tried = [int(rounds[-1 - fold % len(rounds)]) if len(rounds) > 1 else None for fold in range(count)]
-        folds = (self._fold((part == fold) & testable, tried[fold], rng) for fold in range(count))
-        self.folds = [fold for fold in folds if fold is not None]
+        makers = [self._fold((part == fold) & testable, tried[fold], rng) for fold in range(count)]
+        self.folds = in_parallel(call, filter(None, makers))
 
     def sample(self, rng: np.random.Generator) -> Task:
         """A training task: some support points and queries of one fold, perhaps in a room that was changed."""
@@ -141,8 +143,8 @@ class Tasks:
             shaded = np.maximum(shaded, obstacle.shadows(cells_m, receivers_m))
         return obstructed(features, loss_db, self._radios, rng), shaded
 
-    def _fold(self, unseen: Bools, tried_round: int | None, rng: np.random.Generator) -> Fold | None:
-        """Leaves out the samples marked `unseen`, and all of one round if there are several."""
+    def _fold(self, unseen: Bools, tried_round: int | None, rng: np.random.Generator) -> Callable[[], Fold] | None:
+        """Leaves out the samples marked `unseen`, and all of one round if there are several. The call fits the map."""
         samples, grid = self.samples, np.arange(self._cells.inside)
         near = np.ones(len(unseen), np.bool_)
         if len(self._patches_m) > MOST_SAMPLES:  # of a large site, each fold takes one neighbourhood
@@ -169,8 +171,13 @@ class Tasks:
         now = blockage.get(int(samples.session[held_out][0]))
         if now is not None and earlier:
             basis = with_shadows(basis, shadows(now, np.mean(earlier, axis=0))[..., grid])
-        radio_map = fit_map(samples[mapped], self._radios, self._cells.xy_m[grid], self._cells.floor[grid], in_parallel)
-        return Fold(self._cells.at(grid), radio_map, basis, np.flatnonzero(held_out), unseen[held_out], now is not None)
+        cells, rows = self._cells.at(grid), np.flatnonzero(held_out)
+
+        def fitted() -> Fold:
+            radio_map = fit_map(samples[mapped], self._radios, self._cells.xy_m[grid], cells.floor)
+            return Fold(cells, radio_map, basis, rows, unseen[held_out], now is not None)
+
+        return fitted
 
 
 def _lie_within(samples: Samples, asked: Bools, others: Bools, reach_m: float) -> Bools:
