@@ -13,10 +13,11 @@ demo: $(VENV)/.demo
 	$(BIN)/trainer demo $${SITE:+"$$SITE"}
 
 # Three workers on two cores, since many tests wait for a daemon. The commands that they start share one bytecode.
+# All run at the lowest priority, or they would starve the box's own jobs, which do.
 test: $(VENV)/.dev
 	@sh scripts/install-test-programs.sh
 	@$(BIN)/python -m compileall -q edge export trainer
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile
+	OMP_NUM_THREADS=1 nice -n 19 $(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

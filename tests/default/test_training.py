@@ -1,4 +1,4 @@
-"""The default recipe on whole sites, in memory: tracing the ONNX graphs is left to the tests of the commands."""
+"""The default recipe on whole sites, mostly in memory."""
 
 from dataclasses import replace
 
@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from edge.calibration.surveys import read_session
+from edge.model.bundle import read_bundle
 from edge.model.model import Model
 from edge.site import load_survey
 from edge.tracking.points import locate_session
-from tests.commands import refusal
+from tests.commands import refusal, run
 from trainer.default.phases import aligned
 from trainer.deploy import deploy
 from trainer.model import load_model
@@ -69,6 +70,12 @@ def test_a_fresh_scan_gives_shadows_and_a_bank_of_offsets(trained):
     assert not plain.arrays.basis[:, -3:].any() and scanned.arrays.basis[:, -3].max() > 0.5
     assert len(plain.arrays.views[0].offsets) == 1 < len(np.unique(scanned.arrays.views[0].offsets, axis=0))
     assert scanned.spec.offset_points_m[1] == tuple(map(tuple, points_m))
+
+
+def test_training_also_exports_with_the_last_rounds_scan(trained, tmp_path):
+    options = "--rounds", "round1", "--iterations", 2, "--bundle", tmp_path / "site.bundle"
+    run("trainer", "train", trained.site, "--out", tmp_path / "model", *options)
+    assert len(read_bundle(tmp_path / "site.bundle").spec.offset_points_m) > 1
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,6 @@ def test_training_on_the_box_keeps_a_clearly_better_model(trained, state, tmp_pa
     active = State(state).active()
     (state / "rounds").mkdir()
     table = shutil.move(copied(trained.site / "rounds/round1", tmp_path), state / "rounds") + "/points.csv"
-    (state / "rounds/round1/markers.csv").unlink()
     points, rng = read_points(state / table), np.random.default_rng(0)
     (state / table).write_text(points_csv(replace(each, xy_m=tuple(rng.normal(each.xy_m, 0.6))) for each in points))
     assert "clearly worse" in refusal("edge", "train", "--state", state)

@@ -179,7 +179,7 @@ class Radio:
         """Write into every tcpdump's output, whatever the radio's state."""
         with self._lock:
             for name, tap in list(self._taps.items()):
-                with contextlib.suppress(BrokenPipeError):
+                with contextlib.suppress(BrokenPipeError, ValueError):  # or a reboot has just closed it
                     tap.write(data)
                     tap.flush()
                     continue
@@ -211,7 +211,7 @@ class Radio:
 
     def _drop_taps(self, names=None):
         for name in names or list(self._taps):
-            with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(BrokenPipeError, KeyError):  # or another thread was first
                 self._taps.pop(name).close()
 
     def close(self):

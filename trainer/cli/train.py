@@ -40,6 +40,7 @@ def train(
     from edge.site import list_rounds
     from trainer import api
     from trainer.meta.devices import launched
+    from trainer.scan import find_scan
 
     changes = without_unset(
         rounds=listed(rounds), seed=seed, scan=scan, offsets=offsets, generator=without_unset(fold=fold)
@@ -53,7 +54,7 @@ def train(
     print(f"Wrote {out}. {how} mean error is {spec.held_out_error_m:.2f} m", end=" ")
     print(f"(always answering the centre: {spec.centre_error_m:.2f} m{'; simulated' if spec.site.simulated else ''}).")
     if bundle:
-        api.export(out, bundle, last if scan and (last / "markers.csv").exists() else None)
+        api.export(out, bundle, last if scan and find_scan(last) else None)
 
 
 def export(
