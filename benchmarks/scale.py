@@ -7,6 +7,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -80,7 +81,7 @@ def measure(name: str, work: Path) -> Measured:
     site, bundle, state = folder / "site", folder / "site.bundle", ("--state", folder / "state")
     make_site(size, site, work / "surveys")
     shutil.rmtree(folder / "state", ignore_errors=True)
-    scratch = folder / "scratch"
+    scratch, archive = folder / "scratch", folder / "site.zip"
     round1, support = site / "rounds/round1", site / "support"
     commands = {
         "edge inspect": (round1 / "captures/p001/ap1.pcap",),
@@ -92,14 +93,21 @@ def measure(name: str, work: Path) -> Measured:
         "edge install": (bundle, *state),
         "edge adapt": (support, *state),
         "edge locate": (site / "check", "--json", *state),
+        "edge locate --report": (scratch, site / "walk", *state),
         "edge run": ("--replay", site / "walk", "--speed", 0, *state),
         "edge rollback": ("--state", scratch),
+        "edge backup": (archive, *state),
+        "edge restore": (archive, "--state", scratch),
     }
 
     def once(command: str) -> Cost:
         shutil.rmtree(scratch, ignore_errors=True)
         if command == "edge rollback":
             shutil.copytree(folder / "state", scratch)
+        if command == "edge backup":
+            archive.unlink(missing_ok=True)
+            if not (folder / "state/rounds").exists():
+                shutil.copytree(site / "rounds", folder / "state/rounds", copy_function=os.link)
         return timed(*command.split(), *commands[command])
 
     costs = {}
@@ -108,7 +116,9 @@ def measure(name: str, work: Path) -> Measured:
         cost = once(command)
         costs[command] = min(cost, once(command)) if cost.seconds < _REPEATED_BELOW_S else cost
         print(f"{name}: {command}: {costs[command]}", file=sys.stderr)
-    shutil.rmtree(scratch)
+    for each in scratch, folder / "state/rounds":
+        shutil.rmtree(each)
+    archive.unlink()
     errors_m = [json.loads(line)["error_m"] for line in costs["edge locate"].lines]
     position_ms = position_costs(State(folder / "state"), size.simulation())["position_ms_median"]
     return Measured(costs, position_ms, float(np.mean(errors_m)))
