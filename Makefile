@@ -1,9 +1,8 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Home Assistant needs a newer Python than the project, and an environment of its own.
+# Home Assistant pins its libraries, so it needs an environment of its own.
 HASS ?= homeassistant==2026.12.4
-HASS_PYTHON ?= python3.14
 HASS_VENV ?= .venv-home-assistant
 export SITE
 
@@ -37,7 +36,7 @@ kills: $(VENV)/.dev
 # With no network but loopback, so that Home Assistant reaches nobody.
 home-assistant: $(VENV)/.dev
 	@sh scripts/install-test-programs.sh
-	test -x $(HASS_VENV)/bin/python || $(HASS_PYTHON) -m venv $(HASS_VENV)
+	test -x $(HASS_VENV)/bin/python || $(PYTHON) -m venv $(HASS_VENV)
 	$(HASS_VENV)/bin/python -m pip install --quiet $(HASS)
 	$(HASS_VENV)/bin/python -m pip install --quiet $$($(HASS_VENV)/bin/python tests/home_assistant/requirements.py)
 	unshare $$([ "$$(id -u)" = 0 ] || echo --map-root-user) --net sh -c 'ip link set lo up && exec "$$@"' sh \

@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
+PYTHON = (PROJECT / ".python-version").read_text().strip()
 MAX_MB, MAX_DIFFERENCE_M = 170, 0.01
 CROSS_LIBC = Path("/usr/aarch64-linux-gnu")
 PLATFORMS = ("manylinux_2_28", "manylinux_2_27", "manylinux_2_26", "manylinux2014")
@@ -40,9 +41,9 @@ def output(*line: object, **environment: str) -> str:
     return result.stdout
 
 
-def install_for_arm(wheel: Path, python_version: str, target: Path) -> None:
+def install_for_arm(wheel: Path, target: Path) -> None:
     """As the playbook does: with no bytecode but what `edge provision warm` compiles."""
-    options = ["--only-binary=:all:", "--python-version", python_version, "-c", PROJECT / "ansible/appliance.lock"]
+    options = ["--only-binary=:all:", "--python-version", PYTHON, "-c", PROJECT / "ansible/appliance.lock"]
     options += [f"--platform={platform}_aarch64" for platform in PLATFORMS]
     output(sys.executable, "-m", "pip", "install", "--no-compile", "--target", target, *options, wheel)
 
@@ -52,10 +53,10 @@ def size_mb(folder: Path) -> float:
 
 
 def emulated_python(cache: Path) -> list[object]:
-    python, root = cache / "python/bin/python3.11", cache / "root"
+    python, root = cache / f"python/bin/python{PYTHON}", cache / "root"
     if not python.exists():
         options = ("--platform", "linux-aarch64", "-c", "conda-forge")
-        output("micromamba", "create", "-y", "-p", cache / "python", *options, "python=3.11")
+        output("micromamba", "create", "-y", "-p", cache / "python", *options, f"python={PYTHON}")
     if not root.exists():
         shutil.copytree(CROSS_LIBC, root, symlinks=True)
     (root / "proc").mkdir(exist_ok=True)
@@ -93,23 +94,19 @@ def main() -> None:
         scratch = Path(name)
         output(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", scratch, PROJECT)
         wheel = next(scratch.glob("*.whl"))
-        # The Pythons of Raspberry Pi OS 12 and 13.
-        for version in ("3.11", "3.13"):
-            install_for_arm(wheel, version, scratch / version)
-        sizes_mb = {f"Python {version}": size_mb(scratch / version) for version in ("3.11", "3.13")}
-        python, packages = emulated_python(arguments.cache.resolve()), str(scratch / "3.11")
+        install_for_arm(wheel, installed := scratch / "packages")
+        python, packages = emulated_python(arguments.cache.resolve()), str(installed)
         machine = output(*python, "-c", "import platform; print(platform.machine())").strip()
         output(*python, *EDGE, "provision", "warm", PYTHONPATH=packages, PYTHONDONTWRITEBYTECODE="")
-        sizes_mb["Python 3.11, with the bytecode that the box uses"] = size_mb(scratch / "3.11")
+        megabytes = size_mb(installed)
         trained = arguments.trained or train(scratch)
         native = positions([sys.executable], trained, scratch / "native")
         emulated = positions(python, trained, scratch / "emulated", PYTHONPATH=packages)
 
     difference_m = max(math.dist(xy, emulated[point]) for point, xy in native.items())
-    for what, megabytes in sizes_mb.items():
-        print(f"{what}: {megabytes:.1f} MB installed from aarch64 wheels (at most {MAX_MB})")
+    print(f"{megabytes:.1f} MB installed from aarch64 wheels, with the bytecode that the box uses (at most {MAX_MB})")
     print(f"{len(native)} simulated points, {machine} against native: {difference_m * 1000:.2f} mm apart at most")
-    if max(sizes_mb.values()) > MAX_MB or difference_m > MAX_DIFFERENCE_M:
+    if megabytes > MAX_MB or difference_m > MAX_DIFFERENCE_M:
         sys.exit(f"That is past {MAX_MB} MB or {MAX_DIFFERENCE_M} m.")
 
 

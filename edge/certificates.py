@@ -71,7 +71,7 @@ class Certificate:
     def _issued(self) -> _Issued | None:
         try:
             return _Issued.model_validate_json(self._issued_file.read_bytes()) if self.server_file.exists() else None
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None
 
     def _make_authority(self, hosts: Collection[str]) -> None:

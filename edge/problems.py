@@ -19,7 +19,7 @@ class Problem(Message):
     fix: str
 
     @staticmethod
-    def of(name: str, error: UserError | OSError) -> "Problem":
+    def of(name: str, error: UserError | OSError) -> Problem:
         """An error that a daemon lives on with."""
         if isinstance(error, UserError):
             return Problem(name=name, cause=f"{error.where}: {error.cause}", fix=error.fix)

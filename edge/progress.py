@@ -2,12 +2,9 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def progress(items: Sequence[Item], description: str) -> Iterable[Item]:
+def progress[Item](items: Sequence[Item], description: str) -> Iterable[Item]:
     """The items, with a bar that vanishes when they are done."""
     if not sys.stderr.isatty():
         return items

@@ -4,14 +4,12 @@ import difflib
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from edge.errors import UserError
 from edge.text import read_text
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _TOML_FIX = (
     'Put text, and a name with a space or an accent, in straight quotes: channel = "157/80", [zones."Küche"]. '
@@ -62,12 +60,12 @@ class _KeyMistake(ValueError):
         self.key, self.cause, self.fix = key, cause, fix
 
 
-def read_settings(path: Path, model: type[Model]) -> Model:
+def read_settings[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     """The TOML file at `path` as a `model`, or UserError."""
     return parse_settings(read_text(path), model, path)
 
 
-def parse_settings(text: str, model: type[Model], where: object) -> Model:
+def parse_settings[Model: BaseModel](text: str, model: type[Model], where: object) -> Model:
     """TOML text as a `model`. `where` names its source in the UserError."""
     try:
         table = tomllib.loads(text)
@@ -76,7 +74,9 @@ def parse_settings(text: str, model: type[Model], where: object) -> Model:
     return validate_settings(table, model, where, text)
 
 
-def validate_settings(table: dict[str, Any], model: type[Model], where: object, text: str = "") -> Model:
+def validate_settings[Model: BaseModel](
+    table: dict[str, Any], model: type[Model], where: object, text: str = ""
+) -> Model:
     """A table as a `model`. The UserError names the first mistake, with its line if the TOML `text` is given."""
     context = {"folder": where.parent if isinstance(where, Path) else Path(), "typed": bool(text)}
     try:

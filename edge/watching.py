@@ -3,23 +3,20 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from edge.errors import UserError
 from edge.files import file_version
 from edge.problems import Problem
 
-Content = TypeVar("Content")
-
 RETRY_S = 30.0  # some causes, such as a folder's permissions, are mended without touching a watched file
 
 
-def old_if_unchanged(old: Content, new: Content) -> Content:
+def old_if_unchanged[Content](old: Content, new: Content) -> Content:
     """Compared as text, since the order of a file's tables counts and `==` passes over it."""
     return old if repr(old) == repr(new) else new
 
 
-class WatchedFile(Generic[Content]):
+class WatchedFile[Content]:
     """`content` is the newest that could be loaded. `problem` says why that is not what the file holds now."""
 
     def __init__(self, path: Path, load: Callable[[Path], Content], problem_name: str) -> None:

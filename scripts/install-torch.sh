@@ -2,7 +2,7 @@
 # Installs torch for the Python given, without the 3 GB of CUDA on a machine that has no GPU to use it.
 set -eu
 python=$1
-torch=torch==2.13.0
+torch=torch==2.16.0
 
 if "$python" -m pip show --quiet torch 2>/dev/null; then
     exit 0

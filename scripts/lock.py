@@ -32,4 +32,5 @@ def lock_text(distributions: Iterable[tuple[str, metadata.Distribution]]) -> str
 
 
 if __name__ == "__main__":
-    print(lock_text(needed("envcoloc[trainer]").items()), end="")
+    for_a_gpu = "cuda-", "nvidia-", "triton"  # a box gets the CPU build of torch
+    print(lock_text(each for each in needed("envcoloc[trainer]").items() if not each[0].startswith(for_a_gpu)), end="")

@@ -41,7 +41,7 @@ class Cells:
         """As `Samples.place_m`."""
         return unfolded(self.xy_m, self.floor)
 
-    def at(self, grid: Ints) -> "Cells":
+    def at(self, grid: Ints) -> Cells:
         """Some of the grid's, and no ring."""
         return Cells(
             self.xy_m[grid].astype("f"), self.log_prior[grid].astype("f"), len(grid), self.size_m, self.floor[grid]

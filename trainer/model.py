@@ -81,7 +81,7 @@ class TrainedModel:
         generators: Sequence[OffsetGenerator | None],
         metrics: dict[str, Any],
         blockage: Floats | None = None,
-    ) -> "TrainedModel":
+    ) -> TrainedModel:
         """What a recipe learned, with what every model keeps of its data."""
         last = data.rounds[-1].samples
         examples = last[np.linspace(0, len(last) - 1, min(len(last), _EXAMPLES)).astype(int)]

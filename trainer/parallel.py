@@ -3,17 +3,13 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _MOST_THREADS = 8  # each needs memory of its own, and they take turns outside numpy
 
 
-def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_parallel[Item, Result](job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """The results in order. The matrices are too small for BLAS to gain from threads of its own."""
     with threadpool_limits(1, "blas"):
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))

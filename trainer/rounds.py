@@ -58,7 +58,7 @@ class Round(Session):
     def is_stroll(self) -> bool:
         return not self.is_day and bool(self.samples.on_foot.any())
 
-    def in_patches(self, patch_m: float) -> "Round":
+    def in_patches(self, patch_m: float) -> Round:
         """A walk as if it were points, about this far apart."""
         if not self.samples.on_foot.any():
             return self

@@ -25,7 +25,7 @@ class Broker:
     user: str | None
 
     @classmethod
-    def parse(cls, url: str) -> "Broker":
+    def parse(cls, url: str) -> Broker:
         """Raises ValueError, which never repeats the URL: that may hold a password."""
         url = url.strip()
         if ":" in url.split("://", 1)[-1].rpartition("@")[0]:
@@ -34,7 +34,7 @@ class Broker:
             parts = urlsplit(url if "://" in url else f"mqtt://{url}")
             tls, port = _TLS_BY_SCHEME[parts.scheme], parts.port
             host = (parts.hostname or "").encode("idna").decode()
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise ValueError(_URL_FORM) from None
         if not host or " " in host or port == 0 or parts.path.strip("/") or parts.query or parts.fragment:
             raise ValueError(_URL_FORM)
@@ -84,7 +84,7 @@ class MqttSettings(Settings):
             raise UserError("edge.toml", "no broker is set", "Add `broker` to its [mqtt] table, or pass --broker URL.")
         return Broker.parse(self.broker)
 
-    def with_broker(self, url: str | None) -> "MqttSettings":
+    def with_broker(self, url: str | None) -> MqttSettings:
         """The settings under `--broker URL`. A login goes to no other host than its own, and never without its TLS."""
         if url is None:
             return self
@@ -124,7 +124,7 @@ class MqttSettings(Settings):
         at_fault = self.ca_file
         try:
             context = ssl.create_default_context(cafile=self.ca_file)
-            # From Python 3.13 on this is set, and refuses an authority made as Mosquitto's manual says: no key usage.
+            # This is set by default, and refuses an authority made as Mosquitto's manual says: no key usage.
             context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             if at_fault := self.cert_file:
                 context.load_cert_chain(at_fault, self.key_file, password="")  # never ask at a terminal

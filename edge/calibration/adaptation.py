@@ -135,7 +135,7 @@ def _stepped(model: Model, aligned: Samples) -> list[Floats]:
     if not len(aligned):
         return model.start(0)
     apart_m = [distances_m(np.array(points_m), aligned.xy_m) for points_m in model.spec.offset_points_m]
-    offset = np.argmin([each.min(axis=0).mean() + each.min(axis=1).mean() for each in apart_m] or [0])
+    offset = np.argmin([float(each.min(axis=0).mean() + each.min(axis=1).mean()) for each in apart_m] or [0])
     return model.descend(model.start(int(offset)), aligned.features, aligned.xy_m, aligned.floor)
 
 

@@ -111,7 +111,7 @@ class CalibrationKeeper:
         if now_s - self._sampled_s < _SAMPLE_EVERY_S:
             return
         self._sampled_s, self._turns = now_s, self._turns + 1
-        row = int(np.argsort(~moved, kind="stable")[self._turns % max(moved.sum(), 1)])
+        row = int(np.argsort(~moved, kind="stable")[self._turns % max(int(moved.sum()), 1)])
         # A device that stands still says nothing new, except about a receiver that has just come back.
         if not (moved[row] or (self._unsure(evidence.heard[row]) & (self._places == 0)).any()):
             return

@@ -34,7 +34,7 @@ def _load(path: Path) -> tuple[bytes, bytes | None]:
         public, secret = zmq.auth.load_certificate(path)
         if len(public) == 40 and len(secret or public) == 40:
             return public, secret
-    except (OSError, ValueError, IndexError):
+    except OSError, ValueError, IndexError:
         pass  # The library's message could quote the file, and so a secret.
     raise UserError(path, "this is not a key file that can be read", "Check the path and its permissions.")
 

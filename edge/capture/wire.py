@@ -30,7 +30,7 @@ class Envelope:
         return b"".join([_HEAD.pack(self.kind, self.run, self.sent_ns, self.rows, len(name)), name, self.body])
 
     @staticmethod
-    def parse(message: bytes) -> "Envelope":
+    def parse(message: bytes) -> Envelope:
         """Raises ValueError for anything else."""
         if len(message) < _HEAD.size or message[:1] not in (DATAGRAMS, STATUS):
             raise ValueError("not a message of `edge capture`")

@@ -67,7 +67,7 @@ def init(
         _describe(draft_site(folder, captures, points, devices=device or (), **named), folder)
 
 
-def _describe(draft: "Draft", folder: Path) -> None:
+def _describe(draft: Draft, folder: Path) -> None:
     from edge.radio import format_mac
 
     site = draft.site

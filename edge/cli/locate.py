@@ -84,7 +84,7 @@ def locate(
         raise typer.Exit(LIMIT_MISSED_EXIT)
 
 
-def _list(located: "Sequence[Located]", as_json: bool, *, summary: bool = True) -> None:
+def _list(located: Sequence[Located], as_json: bool, *, summary: bool = True) -> None:
     import json
     from statistics import mean, median
 

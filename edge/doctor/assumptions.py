@@ -92,7 +92,7 @@ def _steps(numbers: Sequence[int]) -> Iterator[int]:
 
 def _shows_phases(hearing: Hearing, name: str) -> bool:
     frames = hearing.anchor_frames[name]
-    return len(frames) >= _LEAST_BEACONS and frames.cores.any(axis=0).sum() > 1
+    return len(frames) >= _LEAST_BEACONS and int(frames.cores.any(axis=0).sum()) > 1
 
 
 def _hear_after_arming(reader: CaptureReader, site: Site, receivers: Sequence[str]) -> Hearing | None:

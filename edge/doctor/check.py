@@ -19,15 +19,15 @@ class Check(Message):
     fix: str = ""
 
     @staticmethod
-    def passed(part: str, seen: str) -> "Check":
+    def passed(part: str, seen: str) -> Check:
         return Check(part=part, result="ok", name="ok", cause=seen)
 
     @staticmethod
-    def of(part: str, problem: Problem, result: Result = "failed") -> "Check":
+    def of(part: str, problem: Problem, result: Result = "failed") -> Check:
         return Check(part=part, result=result, **problem.model_dump())
 
     @staticmethod
-    def warning(part: str, name: str, cause: str, fix: str) -> "Check":
+    def warning(part: str, name: str, cause: str, fix: str) -> Check:
         return Check(part=part, result="warning", name=name, cause=cause, fix=fix)
 
 

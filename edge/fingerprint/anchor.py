@@ -111,6 +111,6 @@ class Anchors:
                 chosen[:, index] = self.signatures[:, self.macs.index(mac)]
         return chosen
 
-    def rotated(self, phases_rad: Floats) -> "Anchors":
+    def rotated(self, phases_rad: Floats) -> Anchors:
         """With the receivers' phases (receivers, 4) taken out."""
         return Anchors(self.macs, rotate_signatures(self.signatures, phases_rad))

@@ -55,7 +55,8 @@ class _Profiler:
         self._refine = (np.sinc(apart) * np.sinc(np.clip(apart / _MARGIN, -1, 1))).astype(np.float32)
 
         def waves(half_taps: Floats | Ints) -> Complexes:
-            return np.exp(2j * np.pi * np.outer(np.flatnonzero(safe), half_taps) / self._half_taps)
+            turned: Complexes = np.exp(2j * np.pi * np.outer(np.flatnonzero(safe), half_taps) / self._half_taps)
+            return turned
 
         # So is the profile. These weights read it from each step within a half tap on, to about 1e-5 of its peak.
         wanted = [waves(np.arange(edges[-1]) + step / _FINE) for step in range(_FINE)]
@@ -68,7 +69,7 @@ class _Profiler:
         delayed = np.zeros((count, ANTENNAS, self._half_taps), np.complex64)
         parts, starts = delayed.view(np.float32), np.arange(0, delayed.size, self._half_taps)[:, None]
         np.multiply(csi.view(np.float32), self._window, out=parts[..., : 2 * tones])
-        np.fft.ifft(delayed, out=delayed)  # type: ignore[arg-type]
+        np.fft.ifft(delayed, out=delayed)
         squares = np.einsum("nat,nat->nt", parts, parts)
         power = squares[:, ::2] + squares[:, 1::2]
         has_copy = self._add_copies(power) if self._copy_half_taps else np.zeros(0)

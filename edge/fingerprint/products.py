@@ -49,4 +49,5 @@ def phases_between(heard: Floats, expected: Floats) -> Floats:
     leading = np.linalg.eigh(agreement * (1 - np.eye(ANTENNAS)))[1][..., -1]
     # Only differences matter. Those from the first antenna can be compared between two estimates.
     first = np.take_along_axis(leading, (abs(leading) > 1e-6).argmax(axis=-1)[..., None], axis=-1)
-    return np.where(abs(leading) > 1e-6, np.angle(leading * first.conj()), 0.0)
+    phases_rad: Floats = np.where(abs(leading) > 1e-6, np.angle(leading * first.conj()), 0.0)
+    return phases_rad

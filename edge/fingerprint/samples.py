@@ -47,7 +47,7 @@ class Samples(Rows):
     group: Array
 
     @staticmethod
-    def of(features: Floats, xy_m: Floats, **columns: Array) -> "Samples":
+    def of(features: Floats, xy_m: Floats, **columns: Array) -> Samples:
         """Columns that are left out are zero, but each row weighs 1 and is a group of its own."""
         zeros = np.zeros(len(xy_m), np.int64)
         usual: dict[str, Array] = dict.fromkeys(("label_error_m", "floor", "frames", "time_s", "mac", "session"), zeros)
@@ -55,7 +55,7 @@ class Samples(Rows):
         return Samples(features, xy_m, **(usual | columns))
 
     @staticmethod
-    def join(parts: Sequence["Samples"]) -> "Samples":
+    def join(parts: Sequence[Samples]) -> Samples:
         return Samples(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     @property
@@ -73,7 +73,7 @@ class Samples(Rows):
         """(n, receivers) in any view."""
         return heard_by(self.features)
 
-    def only_view(self, view: int) -> "Samples":
+    def only_view(self, view: int) -> Samples:
         """For a model that has just this view."""
         return replace(self, features=self.features[:, view : view + 1])
 
@@ -82,6 +82,6 @@ class Samples(Rows):
         heard = np.isfinite(self.features[..., -2]).sum(axis=(0, 2))
         return int((heard >= heard.max() / 2).argmax())
 
-    def view(self, view: int) -> "Samples":
+    def view(self, view: int) -> Samples:
         """With the features (n, receivers, size) of one view."""
         return replace(self, features=self.features[:, view])

@@ -53,7 +53,7 @@ def parse_time(option: str, text: str, *, day_s_end: bool = False) -> float:
         except ValueError:
             return datetime.fromisoformat(text.upper()).timestamp()
         return datetime.combine(day + timedelta(day_s_end), datetime.min.time()).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         fix = "Write it as 2027-01-31, 2027-01-31T18:30, today or yesterday."
         raise UserError(option, f"{text[:40]!r} is not a date or a time", fix) from None
 

@@ -56,7 +56,7 @@ def load_history(path: Path, history: History) -> None:
                 table, rows = lines.validate_json(line)
                 of_devices = [(numbers[row[0]], *row[1:]) for row in rows if row[0] in numbers]
                 database.executemany(_INSERTS[table], rows if table == "keeping" else of_devices)
-            except (ValueError, sqlite3.IntegrityError):
+            except ValueError, sqlite3.IntegrityError:
                 raise UserError(path, "a line is not as `edge backup` writes it", "Take another backup.") from None
 
 

@@ -63,7 +63,7 @@ class Changes:
     begun: dict[str, Visit | None] = field(default_factory=dict)
     seconds: defaultdict[Square, float] = field(default_factory=lambda: defaultdict(float))
 
-    def add(self, later: "Changes") -> None:
+    def add(self, later: Changes) -> None:
         self.crossings += later.crossings
         self.ended += later.ended
         self.begun |= later.begun

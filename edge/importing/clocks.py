@@ -67,7 +67,7 @@ class _Capture:
             self._end_s = max(float(packets.time_s.max()) for packets in read_packets(self._path))
         return self._end_s
 
-    def offset_to(self, reference: "_Capture") -> float:
+    def offset_to(self, reference: _Capture) -> float:
         at_start_s = float(reference.time_s.min() - self.time_s.min())
         common_s = self._offset_of_common_frames(reference)
         if abs(at_start_s) <= _TOLERANCE_S if common_s is None else abs(common_s) <= _SAME_CLOCK_S:
@@ -80,7 +80,7 @@ class _Capture:
             return 0.0
         return at_start_s if common_s is None else common_s
 
-    def _offset_of_common_frames(self, reference: "_Capture") -> float | None:
+    def _offset_of_common_frames(self, reference: _Capture) -> float | None:
         """Exact even where the captures were not started together. None if too few frames agree on one."""
         _, ours, theirs = np.intersect1d(self.keys, reference.keys, assume_unique=True, return_indices=True)
         gaps_s = np.sort(reference.time_s[theirs] - self.time_s[ours])

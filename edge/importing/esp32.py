@@ -86,5 +86,5 @@ def _frame(line: str, columns: dict[str, int]) -> _Frame | None:
         # With a secondary channel the slots rise from the lowest tone. Without one they are in the FFT's order.
         parts = parts if secondary else parts[_SLOTS:] + parts[:_SLOTS]
         return _Frame(parse_mac(mac), min(max(rssi, -128), 0), Channel.parse(str(channel)), stamp % 2**32, parts)
-    except (ValueError, IndexError, OverflowError, csv.Error):
+    except ValueError, IndexError, OverflowError, csv.Error:
         return None

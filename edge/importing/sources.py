@@ -30,7 +30,7 @@ class Source:
     chip: str | None = None
 
     @staticmethod
-    def open(path: Path) -> "Source":
+    def open(path: Path) -> Source:
         if chip := chip_of_log(path):
             if path.stat().st_size > MAX_LOG_BYTES:
                 raise UserError(path, f"the log is past the limit of {MAX_LOG_BYTES >> 20} MB", "Record shorter ones.")

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from edge.learning.walks import legs_of
 
 log = logging.getLogger(__name__)
 
-Stroll = TypeVar("Stroll", bound=Session)
 
 _FAR_M, _FAR_TIMES_USUAL = 1.0, 3.5
 _OTHER_FLOOR_M = 3.0
@@ -22,7 +20,7 @@ _EXPLAINED = 0.4  # of the distance is left once a leg is turned round
 _MOST_WRONG_SHARE = 0.3
 
 
-def with_true_legs(stroll: Stroll, path: Path) -> Stroll:
+def with_true_legs[Stroll: Session](stroll: Stroll, path: Path) -> Stroll:
     """Turns round the legs that were walked backwards, and leaves out those that lay elsewhere.
 
     Args:
@@ -38,7 +36,7 @@ def with_true_legs(stroll: Stroll, path: Path) -> Stroll:
 
     far_m = max(_FAR_M, _FAR_TIMES_USUAL * float(np.median(apart_m(slice(None), xy_m))))
     starts = np.flatnonzero(np.append(True, legs[1:] != legs[:-1])).tolist()
-    for rows in map(slice, starts, [*starts[1:], len(legs)]):
+    for rows in map(slice, starts, [*starts[1:], len(legs)], strict=True):
         if (off_m := np.median(apart_m(rows, xy_m[rows]))) > far_m:
             (x0, y0), (x1, y1) = ends_m = xy_m[rows][[0, -1]]
             name = f"the leg from ({x0:.1f}, {y0:.1f}) in line {legs[rows][0]} to ({x1:.1f}, {y1:.1f})"

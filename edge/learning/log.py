@@ -21,7 +21,7 @@ class Lesson(Settings):
 def last_lesson(state_folder: Path) -> Lesson | None:
     try:
         return Lesson.model_validate_json((state_folder / LESSON_FILE).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -40,7 +40,8 @@ class Smoother:
         steps_m = _SPEED_M_S * np.abs(np.diff(walked_s, prepend=walked_s[:1])) + 1e-3
         levels = np.rint(2 * np.log2(steps_m / _SHORTEST_STEP_M)).clip(0, _STEP_LEVELS).astype(int).tolist()
         likelihood = np.exp(np.fmax(log_likelihood - log_likelihood.max(axis=1, keepdims=True), _LEAST_LOG))
-        heat, belief = np.empty(likelihood.shape, np.float32), np.ones(likelihood.shape[1], np.float32)
+        heat = np.empty(likelihood.shape, np.float32)
+        belief: Floats = np.ones(likelihood.shape[1], np.float32)
         for row, level in enumerate(levels):
             belief = heat[row] = (self._walked(belief, level) if row else belief) * likelihood[row]
         belief = np.ones_like(belief)

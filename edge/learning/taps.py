@@ -76,7 +76,7 @@ def _runs(route: Route) -> Iterator[Ints]:
     return (run for run in np.split(placed, np.flatnonzero(np.diff(placed) > 1) + 1) if len(run) > 1)
 
 
-def _misfit(took_s: Floats, needs_s: Floats) -> Floats:
+def _misfit(took_s: Floats | float, needs_s: Floats | float) -> Floats:
     """In nats. The stairs, whose need is NaN, take any time."""
     nats = (np.log((took_s + _SLACK_S) / (needs_s + _SLACK_S)) / _PACE_SPREAD) ** 2 / 2
     return np.minimum(np.nan_to_num(nats, nan=1.0), _ODD_NATS)
@@ -92,7 +92,7 @@ def _matched(time_s: Floats, walked_s: Floats, needs_s: Floats) -> list[tuple[in
                 after = tap + taps, corner + corners
                 if max(after) > last or (taps == 2 and np.diff(time_s[tap : tap + 3]).min() > _DOUBLED_S):
                     continue
-                misfit = _misfit(walked_s[after[0]] - walked_s[tap], needs_s[corner : after[1]].sum())
+                misfit = _misfit(walked_s[after[0]] - walked_s[tap], float(needs_s[corner : after[1]].sum()))
                 nats = best[tap, corner][0] + float(misfit) + _SLIP_NATS * (taps != corners)
                 if nats < best.get(after, (np.inf, None))[0]:
                     best[after] = nats, (tap, corner)

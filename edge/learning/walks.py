@@ -102,9 +102,11 @@ def _along_route(recording: Recording, route: Route, samples: Samples, moving: F
     took_s = np.maximum(np.diff(corners_s), 1e-6)[leg]
     done = ((walked_s - corners_s[leg]) / took_s).clip(0, 1)
     part = np.minimum(done, 0.999) * np.ceil(took_s / STRETCH_S)
+    ways_m: Floats = np.diff(route.xy_m, axis=0)
+    xy_m = route.xy_m[leg] + done[:, None] * ways_m[leg]
     labelled = replace(
         samples,
-        xy_m=route.xy_m[leg] + done[:, None] * np.diff(route.xy_m, axis=0)[leg],
+        xy_m=xy_m,
         floor=route.floor[leg],
         label_error_m=np.full(len(samples), _STROLL_ERROR_M),
         group=np.char.add(np.char.add(route.line[leg].astype(str), "/"), part.astype(int).astype(str)),

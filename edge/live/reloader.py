@@ -106,7 +106,7 @@ class Reloader:
     def _load(self, entry: Entry) -> Model:
         try:
             model = self._state.model(entry).for_tracking()
-        except (UserError, OSError):
+        except UserError, OSError:
             raise
         except Exception as error:  # such as ONNX Runtime's, or a lack of memory: the service must outlive them
             cause = f"model {entry.name} cannot be loaded ({error!r:.120})"

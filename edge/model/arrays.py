@@ -56,7 +56,7 @@ class ModelArrays:
         """`cell_floor`, as whole numbers: a file holds only floats."""
         return np.zeros(len(self.cells_m), np.intp) if self.cell_floor is None else self.cell_floor.astype(np.intp)
 
-    def at(self, cells: Ints) -> "ModelArrays":
+    def at(self, cells: Ints) -> ModelArrays:
         """Of these cells only."""
         by_cell = {name: getattr(self, name) for name in ("log_prior", "basis", "cell_floor", "hearing")}
         cut = {name: array.take(cells, -1) for name, array in by_cell.items() if array is not None}
@@ -80,7 +80,7 @@ class ModelArrays:
         return stored
 
     @staticmethod
-    def from_stored(stored: Mapping[str, Array], views: int) -> "ModelArrays":
+    def from_stored(stored: Mapping[str, Array], views: int) -> ModelArrays:
         """Raises LookupError or TypeError if one is missing."""
 
         def view_arrays(view: int) -> ViewArrays:

@@ -29,7 +29,7 @@ class Estimates:
         """Whether each is mostly off the floor."""
         return self.off_floor_nats > 0
 
-    def widened(self, radius_scale: Floats) -> "Estimates":
+    def widened(self, radius_scale: Floats) -> Estimates:
         return Estimates(self.xy_m, self.radius_m * radius_scale, self.off_floor_nats, self.floor)
 
 
@@ -109,7 +109,7 @@ class Floor:
         """
         if floor is None:
             floor = self.shares(heat).argmax(axis=1).tolist() if self.count > 1 else [0] * len(heat)
-        found = np.array(list(map(self._estimate, heat, floor))).reshape(-1, 3)
+        found = np.array(list(map(self._estimate, heat, floor, strict=True))).reshape(-1, 3)
         return Estimates(
             found[:, :2] + self._centre_m, found[:, 2], self.off_floor_nats(heat), np.array(floor, np.intp)
         )

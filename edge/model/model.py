@@ -61,7 +61,7 @@ class Evidence:
         fit: Floats = self.log_likelihood.max(axis=1) / np.where(weight > 0, weight, np.nan)
         return fit
 
-    def put(self, rows: list[int], other: "Evidence") -> None:
+    def put(self, rows: list[int], other: Evidence) -> None:
         for name, column in vars(self).items():
             column[rows] = getattr(other, name)
 
@@ -98,7 +98,7 @@ class Model:
         """The parameters before adaptation, with one offset of the bank: eq. 12."""
         return [view.initial + view.offsets[offset] for view in self.bundle.arrays.views]
 
-    def adapted(self, parameters: Sequence[Floats], alignment: Alignment | None = None, name: str = "") -> "Model":
+    def adapted(self, parameters: Sequence[Floats], alignment: Alignment | None = None, name: str = "") -> Model:
         """The same bundle with other parameters, and the alignment of the survey that they were tuned on."""
         model = copy.copy(self)
         model.parameters, model._prepared = list(parameters), {}
@@ -108,13 +108,13 @@ class Model:
             model.alignment, model.surveyed_anchors = alignment, alignment.anchors
         return model
 
-    def within(self, site: Site) -> "Model":
+    def within(self, site: Site) -> Model:
         """The same model within the outlines of a site that may have been drawn anew."""
         model = copy.copy(self)
         model.floor = self._floor(site)
         return model
 
-    def at(self, cells: Ints) -> "Model":
+    def at(self, cells: Ints) -> Model:
         """For evidence at only some of its cells, in their order. It must be one that `is_large`."""
         model = copy.copy(self)
         model.spec = self.spec.model_copy(update={"inside_cells": int((cells < self.spec.inside_cells).sum())})
@@ -124,7 +124,7 @@ class Model:
         model._arrays, model._prepared = [], {view: dict(NearTables(self._tables(view), near, {})) for view in views}
         return model
 
-    def for_tracking(self) -> "Model":
+    def for_tracking(self) -> Model:
         """With all prepared that would hold up positions. A large one gives up its basis, and cannot be adapted."""
         self.evidence(self.trial_features())
         if not self.is_large:

@@ -110,7 +110,7 @@ class MqttSink:
                 hearing=self.hearing,
             ).__enter__()
 
-    def __enter__(self) -> "MqttSink":
+    def __enter__(self) -> MqttSink:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

@@ -48,8 +48,8 @@ def _beacon_slot(slots: Ints, slot_count: int) -> int | None:
     best, usual = int(hits.argmax()), float(hits.mean())
     # Traffic at a multiple of the beacons' rate has several such places.
     wake = round(_WAKE_SHARE * slot_count)
-    runner_up = np.roll(hits, -best)[wake:-wake].max()
-    surprise = _surprise(hits[best], usual, intervals)
+    runner_up = int(np.roll(hits, -best)[wake:-wake].max())
+    surprise = _surprise(int(hits[best]), usual, intervals)
     stands_out = surprise > max(_LEAST_SURPRISE, 2 * _surprise(runner_up, usual, intervals))
     return best if stands_out and hits[best] >= _LEAST_SHARE_HEARD * intervals else None
 
@@ -86,7 +86,7 @@ class Tally:
     frames: int = 0
     levels_dbm: Counter[float] = field(default_factory=Counter)
     _sent_beacon: bool | None = None
-    _stretch_s: "array[float]" = field(default_factory=lambda: array("d"))
+    _stretch_s: array[float] = field(default_factory=lambda: array("d"))
     _stretches_in_rhythm: Counter[bool] = field(default_factory=Counter)
 
     def add(self, time_s: Floats, rssi_dbm: Floats, frame_control: Ints) -> None:

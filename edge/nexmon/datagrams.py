@@ -28,9 +28,10 @@ class Datagrams(Rows):
     """(n, N) complex64, unmasked; column i is tone i - N/2. Datagrams narrower than the widest lie between zeros."""
 
     @staticmethod
-    def decode(batches: Iterable[Packets], payload_bytes: int = 0) -> "Datagrams":
+    def decode(batches: Iterable[Packets], payload_bytes: int = 0) -> Datagrams:
         """Decode batches into one table. A bound on their size, such as their file's, spares copying as it grows."""
-        csi, rows, without_samples = np.empty((0, 0), np.complex64), 0, []
+        csi: Complexes = np.empty((0, 0), np.complex64)
+        rows, without_samples = 0, []
         for batch in filter(len, batches):
             tones, end = max(int(batch.tone_count.max()), csi.shape[1]), rows + len(batch)
             if tones > csi.shape[1] or end > len(csi):

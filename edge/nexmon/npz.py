@@ -57,7 +57,7 @@ def first_frames(path: Path | str) -> CsiArrays | None:
 
 
 @contextmanager
-def _opened(path: Path | str) -> Iterator["_Archive"]:
+def _opened(path: Path | str) -> Iterator[_Archive]:
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as zipped:

@@ -35,7 +35,7 @@ class Packets:
     headers: Array
 
     @staticmethod
-    def find(buffer: Bytes, start: Ints, length: Ints, time_s: Floats) -> "Packets":
+    def find(buffer: Bytes, start: Ints, length: Ints, time_s: Floats) -> Packets:
         """Those of these UDP payloads that are CSI. Each must lie inside `buffer`."""
         plausible = TONE_COUNT.take(length)
         if np.count_nonzero(plausible) < len(start):
@@ -45,7 +45,7 @@ class Packets:
         return Packets(buffer, start, length, time_s, headers).where(is_csi)
 
     @classmethod
-    def join(cls, parts: Sequence["Packets"]) -> "Packets":
+    def join(cls, parts: Sequence[Packets]) -> Packets:
         """All the rows of `parts`, in order."""
         parts = [part for part in parts if len(part)]
         if len(parts) < 2:
@@ -67,15 +67,15 @@ class Packets:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, index: RowIndex) -> "Packets":
+    def __getitem__(self, index: RowIndex) -> Packets:
         headers = self.headers.view(plain_bytes(HEADER.itemsize))[index].view(HEADER)
         return Packets(self.buffer, self.start[index], self.length[index], self.time_s[index], headers)
 
-    def where(self, keep: Bools) -> "Packets":
+    def where(self, keep: Bools) -> Packets:
         """As `packets[keep]`, and free when every row is kept."""
         return self if np.count_nonzero(keep) == len(keep) else self[keep]
 
-    def copied(self, keep: Bools) -> "Packets":
+    def copied(self, keep: Bools) -> Packets:
         """As `where`, but a part of the rows gets a buffer of its own, so that the whole can be freed."""
         if (kept := self.where(keep)) is self:
             return self
@@ -83,14 +83,14 @@ class Packets:
         buffer = b"".join([whole[start : start + length] for start, length in spans])
         return Packets(buffer, kept.length.cumsum() - kept.length, kept.length, kept.time_s, kept.headers)
 
-    def sent_by(self, macs: Collection[int]) -> "Packets":
+    def sent_by(self, macs: Collection[int]) -> Packets:
         """The rows of these transmitters."""
         if not len(macs):
             return NO_PACKETS
         wanted, mac = np.array(sorted(macs), np.uint64), self.mac
         return self.where(wanted.take(wanted.searchsorted(mac), mode="clip") == mac)
 
-    def stamped(self, time_s: ArrayLike) -> "Packets":
+    def stamped(self, time_s: ArrayLike) -> Packets:
         """The same rows with other times: one for all, or one each."""
         return Packets(self.buffer, self.start, self.length, np.full(len(self), time_s, np.float64), self.headers)
 
@@ -125,7 +125,8 @@ class Packets:
     @property
     def rssi_dbm(self) -> Floats:
         """float32; NaN where the firmware gives none (0, or header A's +17)."""
-        return _RSSI_DBM.take(self.headers["rssi"])
+        rssi_dbm: Floats = _RSSI_DBM.take(self.headers["rssi"])
+        return rssi_dbm
 
     @property
     def frame_control(self) -> Ints:

@@ -33,7 +33,7 @@ class WidthDetector:
 
     @staticmethod
     @cache
-    def of(channel: Channel) -> "WidthDetector":
+    def of(channel: Channel) -> WidthDetector:
         """The detector for a channel, built once."""
         return WidthDetector(channel)
 

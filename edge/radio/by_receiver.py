@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -19,10 +19,7 @@ class _Table(Protocol):
     def join(cls, parts: Sequence[Self]) -> Self: ...
 
 
-Table = TypeVar("Table", bound=_Table)
-
-
-class ByReceiver(Mapping[str, Table], Generic[Table]):
+class ByReceiver[Table: _Table](Mapping[str, Table]):
     """`table` holds one receiver's rows after another's, each up to its end. Those with no rows are left out."""
 
     def __init__(self, table: Table, names: Iterable[str], ends: Iterable[int]) -> None:
@@ -32,12 +29,12 @@ class ByReceiver(Mapping[str, Table], Generic[Table]):
         }
 
     @staticmethod
-    def of(tables: Mapping[str, Table], kind: type[Table]) -> "ByReceiver[Table]":
+    def of(tables: Mapping[str, Table], kind: type[Table]) -> ByReceiver[Table]:
         if isinstance(tables, ByReceiver):
             return tables
         return ByReceiver(kind.join(list(tables.values())), tables, accumulate(map(len, tables.values())))
 
-    def where(self, keep: Bools) -> "ByReceiver[Table]":
+    def where(self, keep: Bools) -> ByReceiver[Table]:
         """Only the marked rows of the table."""
         if np.count_nonzero(keep) == len(keep):
             return self

@@ -24,7 +24,7 @@ class Channel:
     chanspec: int
 
     @staticmethod
-    def parse(text: str) -> "Channel":
+    def parse(text: str) -> Channel:
         """Read "157/80", "6" (20 MHz), or "6l" and "6u" (40 MHz at 2.4 GHz)."""
         name = re.sub(r"\s", "", text).lower()
         if channel := _BY_NAME.get(name) or _BY_NAME.get(f"{name}/20"):
@@ -41,7 +41,7 @@ class Channel:
         raise ValueError(f"there is no WiFi channel {primary}")
 
     @staticmethod
-    def from_chanspec(chanspec: int) -> "Channel":
+    def from_chanspec(chanspec: int) -> Channel:
         """The channel that a chip means by this 16-bit number."""
         if chanspec not in _BY_CHANSPEC:
             raise ValueError(f"chanspec {chanspec:#06x} is no 20, 40 or 80 MHz WiFi channel")

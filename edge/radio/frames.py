@@ -25,13 +25,13 @@ class Frames(Rows):
     """Whether the frame fills the listening width. The primary 64 tones are usable in either case."""
 
     @staticmethod
-    def empty(tone_count: int = 0, core_count: int = 0) -> "Frames":
+    def empty(tone_count: int = 0, core_count: int = 0) -> Frames:
         """No frames."""
         csi, cores = np.empty((0, core_count, tone_count), np.complex64), np.empty((0, core_count), np.bool_)
         return Frames(np.empty(0), np.empty(0, np.uint64), np.empty(0, np.float32), csi, cores, np.empty(0, np.bool_))
 
     @classmethod
-    def join(cls, parts: Sequence["Frames"]) -> "Frames":
+    def join(cls, parts: Sequence[Frames]) -> Frames:
         """All the rows of `parts`, with as many cores as the part that has most."""
         filled = [part for part in parts if len(part)]
         if len(filled) < 2:
@@ -40,7 +40,7 @@ class Frames(Rows):
         columns = (vars(part.with_cores(core_count)).values() for part in filled)
         return Frames(*map(np.concatenate, zip(*columns, strict=True)))
 
-    def with_cores(self, core_count: int) -> "Frames":
+    def with_cores(self, core_count: int) -> Frames:
         """The same frames with exactly this many cores: lost ones are added, or the highest left out."""
         if core_count == self.cores.shape[1]:
             return self

@@ -1,16 +1,14 @@
 """The radio map's arrays: numpy's where they are fitted and stored, and torch's in the network."""
 
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from edge.arrays import Ints
-
-Values = TypeVar("Values")
 
 _SAME_IN_EVERY_CELL = ("antennas", "has_rssi", "level_mix")
 
 
-class RadioMap(NamedTuple, Generic[Values]):
+class RadioMap[Values](NamedTuple):
     """One view's map, for R receivers and C cells. The fields are the names in a bundle.
 
     Attributes:
@@ -36,7 +34,7 @@ class RadioMap(NamedTuple, Generic[Values]):
     has_rssi: Values
 
     @staticmethod
-    def among(arrays: Mapping[str, Any]) -> "RadioMap[Any]":
+    def among(arrays: Mapping[str, Any]) -> RadioMap[Any]:
         """Picked out of all the arrays of a view."""
         return RadioMap(*(arrays[name] for name in RadioMap._fields))
 
@@ -44,7 +42,7 @@ class RadioMap(NamedTuple, Generic[Values]):
     def whitening(self) -> tuple[Values, ...]:
         return self.whitening0, self.whitening1, self.whitening2, self.whitening3
 
-    def at(self, cells: Ints | Values) -> "RadioMap[Values]":
+    def at(self, cells: Ints | Values) -> RadioMap[Values]:
         """Of these cells only."""
         by_cell = {name: array[..., cells] for name, array in self._asdict().items() if name not in _SAME_IN_EVERY_CELL}
         return self._replace(**by_cell)

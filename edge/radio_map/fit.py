@@ -122,7 +122,9 @@ def _level_mix(samples: Samples) -> Floats:
     rows = np.arange(0, len(heard.xy_m), len(heard.xy_m) // MOST_SAMPLES + 1)
     apart_m = distances_m(heard.place_m[rows], heard.place_m) + 1e5 * (heard.session[rows, None] != heard.session)
     levels = heard.features[:, DIRECTIONS:]
-    steps = np.nan_to_num(levels[rows, None] - levels[np.argsort(apart_m, axis=1)[:, 1:4]]).reshape(-1, LEVELS)
+    nearest: Ints = np.argsort(apart_m, axis=1)[:, 1:4]
+    to_nearest: Floats = levels[rows, None] - levels[nearest]
+    steps = np.nan_to_num(to_nearest).reshape(-1, LEVELS)
     covariance = steps.T @ steps / len(steps)
     covariance += np.diag(np.diag(covariance) * (_LEAST_RIDGE + LEVELS / len(rows)) + _LEAST_SPREAD_DB**2)
     for count, level in enumerate(_LEVEL_ORDER[1:], 1):

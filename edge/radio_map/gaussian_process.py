@@ -86,7 +86,7 @@ class Regression:
     def _whitening(self, place_share: float, weight: Floats) -> tuple[Floats, float]:
         """The inverse root of the noise's covariance, as a column if that is diagonal, and its log-determinant."""
         if not place_share:
-            return np.sqrt(weight, dtype=np.float32)[:, None], -np.log(weight).sum()
+            return np.sqrt(weight, dtype=np.float32)[:, None], -float(np.log(weight).sum())
         root = np.linalg.cholesky(place_share * self._same_place(self._xy_m) + np.diag((1 - place_share) / weight))
         return np.linalg.inv(root).astype(np.float32), 2 * np.log(np.diag(root)).sum()
 

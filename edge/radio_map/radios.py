@@ -23,7 +23,7 @@ class Radio:
         """To the one floor that it was taken `for_floor`."""
         return self.rises_m[0]
 
-    def for_floor(self, floor: int) -> "Radio":
+    def for_floor(self, floor: int) -> Radio:
         return replace(self, rises_m=self.rises_m[floor : floor + 1])
 
 

@@ -58,4 +58,4 @@ def figure(picture_html: str, caption: str) -> str:
 def columns(cells: Table) -> str:
     """A table as plain text, for a terminal."""
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return "\n".join("   ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
+    return "\n".join("   ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)]) for row in cells)

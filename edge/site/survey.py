@@ -34,7 +34,7 @@ class SurveyNotes(Settings):
     receivers: dict[Name, Receiver] | None = None
 
     @classmethod
-    def today(cls, site: Site, device: str | None = None) -> "SurveyNotes":
+    def today(cls, site: Site, device: str | None = None) -> SurveyNotes:
         """The notes of a survey that starts now, made with one of the site's devices or with any."""
         devices = {name: Device(mac=each.mac) for name, each in site.devices.items() if device in (None, name)}
         receivers = {
@@ -205,7 +205,7 @@ def _device(row: PointRow, devices: dict[str, tuple[str, int]], table: Path) -> 
         return devices[match_key(row.device)]
     try:
         return next(device for device in devices.values() if device[1] == parse_mac(row.device))
-    except (StopIteration, ValueError):
+    except StopIteration, ValueError:
         raise UserError(
             table,
             f"point {row.name} names the device {row.device!r}, which is not in site.toml",

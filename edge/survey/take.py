@@ -41,7 +41,7 @@ class Take:
         self.frames, self.wide, self.fell_silent = dict.fromkeys(self._assemblers, 0), 0, False
 
     @classmethod
-    def of(cls, site: Site, device: str, started_s: float, unix_offset_s: float) -> "Take":
+    def of(cls, site: Site, device: str, started_s: float, unix_offset_s: float) -> Take:
         mac, anchors = site.devices[device].mac, [anchor.mac for anchor in site.anchors.values()]
         return cls(site.channel, site.receivers, mac, anchors, started_s=started_s, unix_offset_s=unix_offset_s)
 

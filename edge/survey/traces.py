@@ -45,7 +45,7 @@ def _is_listed_in(bundle: Path, name: str, mac: int) -> bool:
     try:
         with zipfile.ZipFile(bundle) as archive:
             devices = json.loads(archive.read(MANIFEST))["spec"]["site"].get("devices", {})
-    except (zipfile.BadZipFile, LookupError, ValueError):
+    except zipfile.BadZipFile, LookupError, ValueError:
         return True  # damaged, so it cannot be ruled out
     return any(spelling_key(key) == spelling_key(name) or devices[key]["mac"] == format_mac(mac) for key in devices)
 

@@ -32,7 +32,7 @@ class Filter:
         self._doubt_nats, self._in_doubt = doubt_nats(model), np.zeros(devices, np.bool_)
         self._walk, self._held = Walk(model), [HeldFloor() for _ in range(devices)]
 
-    def carry_on(self, device: int, before: "Filter", was: int) -> None:
+    def carry_on(self, device: int, before: Filter, was: int) -> None:
         """Take over a device's track from a filter over the same cells."""
         self.heat[device], self._before[device] = before.heat[was], before._before[was]
         self._features[device], self._averaged[device] = before._features[was], before._averaged[was]
@@ -85,7 +85,9 @@ class Filter:
         if self._floor.count == 1:
             return self._floor.estimate(heat)
         shares = self._floor.shares(heat).tolist()
-        floors = map(HeldFloor.after, (self._held[device] for device in devices), times_s, moved.tolist(), shares)
+        floors = map(
+            HeldFloor.after, (self._held[device] for device in devices), times_s, moved.tolist(), shares, strict=True
+        )
         estimates = self._floor.estimate(heat, list(floors))
         # A fingerprint from outside fits some room somewhere, and repeating it must not talk the device into that room.
         if len(rows := self._in_doubt.take(devices).nonzero()[0]):

@@ -21,7 +21,7 @@ class Presence:
     _doubted_since_s: float = math.inf
 
     @staticmethod
-    def resumed(time_s: float, floor: str | None, zone: str) -> "Presence":
+    def resumed(time_s: float, floor: str | None, zone: str) -> Presence:
         """After a restart the receivers come back one by one, so the first positions are often doubtful."""
         return Presence(floor=floor, zone=zone, _trusted_s=time_s)
 

@@ -69,7 +69,7 @@ class Due:
     features: Floats
     """(devices, views, receivers, size)"""
 
-    def where(self, keep: Bools) -> "Due":
+    def where(self, keep: Bools) -> Due:
         """Only the marked devices."""
         if np.count_nonzero(keep) == len(keep):
             return self

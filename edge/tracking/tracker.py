@@ -38,7 +38,7 @@ class Tracker:
     """It keeps what still holds of `before`: the calibration under the same model, the tracks on the same cells."""
 
     def __init__(
-        self, model: Model, site: Site, before: "Tracker | None" = None, most_searches: int | None = None
+        self, model: Model, site: Site, before: Tracker | None = None, most_searches: int | None = None
     ) -> None:
         self.model, self.quality_of = model, QualityJudge(model)
         self._devices = {device.mac: index for index, device in enumerate(site.devices.values())}

@@ -31,7 +31,7 @@ class Sighting(NamedTuple):
     y: float
     radius_m: float
 
-    def is_out_of_reach(self, other: "Sighting") -> bool:
+    def is_out_of_reach(self, other: Sighting) -> bool:
         reach_m = _RUNNING_M_S * abs(self.time_s - other.time_s) + _SLACK_M
         reach_m += _SLACK_RADII * math.hypot(self.radius_m, other.radius_m)
         return math.hypot(self.x - other.x, self.y - other.y) > reach_m
@@ -79,7 +79,7 @@ class FrameComparer:
         if self._focus and not self._focus.is_worth_a_search(device, pair):
             return False
         found = self._model.estimate(self._model.evidence(pair, [1, 1]))
-        first, second = map(Sighting, times_s, *found.xy_m.T.tolist(), found.radius_m.tolist())
+        first, second = map(Sighting, times_s, *found.xy_m.T.tolist(), found.radius_m.tolist(), strict=True)
         return first.is_out_of_reach(second) and not found.outside.all()
 
 

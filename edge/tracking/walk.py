@@ -66,7 +66,7 @@ class Walk:
         place = np.ravel_multi_index(tuple(index - [[each.start] for each in box]), cell_at.shape)
         start = heat.take(warm) ** _PAST_POWER
         start[warm.searchsorted(inside) :] *= _COMING_IN
-        grid = np.bincount(place, start, cell_at.size).astype(np.float32).reshape(cell_at.shape)
+        grid: Floats = np.bincount(place, start, cell_at.size).astype(np.float32).reshape(cell_at.shape)
         grid = _blurred(grid, along_x[xs, xs], along_y[ys, ys])
         reached = (grid > _WARM * grid.max()) & (cell_at >= 0)
         ring = inside + (abs(self._place_m[inside:] - self._place_m[best]) < _RING_REACH_M).nonzero()[0]
@@ -84,12 +84,12 @@ def _level(elapsed_s: float) -> int:
 
 def _blurred(grid: Floats, along_x: Floats, along_y: Floats) -> Floats:
     """(storeys, x, y), from the lowest storey."""
-    grid = along_x @ grid @ along_y
-    if len(grid) > 1:
-        on_stairs = _STAIRS * grid
-        grid[1:] += on_stairs[:-1]
-        grid[:-1] += on_stairs[1:]
-    return grid
+    blurred: Floats = along_x @ grid @ along_y
+    if len(blurred) > 1:
+        on_stairs = _STAIRS * blurred
+        blurred[1:] += on_stairs[:-1]
+        blurred[:-1] += on_stairs[1:]
+    return blurred
 
 
 def _blur(lines: Ints, step: float) -> Floats:

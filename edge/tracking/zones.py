@@ -39,7 +39,7 @@ class Zones:
             for row, floor in zip(inside, floors or [None] * len(inside), strict=True)
         ]
 
-    def successor(self, old: "Zones", zone: str, xy_m: tuple[float, float], floor: str | None) -> str | None:
+    def successor(self, old: Zones, zone: str, xy_m: tuple[float, float], floor: str | None) -> str | None:
         """What has become of a device's zone among `old`: the same shape under any name, or else the one at `xy_m`."""
         same = [name for name, polygon in self._polygons.items() if polygon.equals(old._polygons[zone])]
         same = [name for name in same if self._floors[name] in (floor, None)]

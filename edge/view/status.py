@@ -84,7 +84,7 @@ def ask_status(state_folder: Path, timeout_s: float = 3.0) -> Status | None:
             asker.connect(_address(state_folder))
             with asker.makefile("rb") as answer:
                 return Status.model_validate_json(answer.read())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
 

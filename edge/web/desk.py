@@ -5,7 +5,7 @@ import contextlib
 import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 from edge.errors import UserError
 from edge.files import write_atomically
@@ -22,7 +22,6 @@ from edge.view.handle import Live
 from edge.web.messages import Change
 
 Recorder = Surveyor | Stroller | DayRecorder
-Wanted = TypeVar("Wanted", bound=Recorder)
 
 _OPEN_FILE = "open-survey.json"
 _WAIT_S = 2.0  # for a recording that has just been given up
@@ -131,7 +130,7 @@ class Desk:
         """Have every page look again, in the middle of a turn."""
         self.outcome, self.changes = outcome, self.changes + 1
 
-    def holding(self, form: type[Wanted]) -> Wanted:
+    def holding[Wanted: Recorder](self, form: type[Wanted]) -> Wanted:
         if not isinstance(self.recorder, form):
             raise UserError("the survey", "no such survey is open", "Open one, or resume it from the list.")
         return self.recorder
@@ -189,7 +188,7 @@ class Desk:
         try:
             stored = _Open.model_validate_json(self._file.read_bytes())
             recorder = self._opened(stored.wish, stored.ahead)
-        except (UserError, OSError, ValueError):
+        except UserError, OSError, ValueError:
             self.close()
             return
         if isinstance(recorder, Surveyor):

@@ -3,15 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from aiohttp import web
 
 from edge.site import Site, load_site
 from edge.view.handle import Live
 from edge.web.messages import Change, answer, read
-
-Asked = TypeVar("Asked", bound=Change)
 
 _FOLLOWED_WITHIN_S = 3.0
 
@@ -20,7 +17,7 @@ class Editor:
     def __init__(self, live: Live) -> None:
         self._live, self._busy = live, asyncio.Lock()
 
-    def route(
+    def route[Asked: Change](
         self, method: str, name: str, model: type[Asked], action: Callable[[Asked, Site], object]
     ) -> web.RouteDef:
         """`action` gets the site as its file has it now, checks the change against that, and returns the answer."""

@@ -54,7 +54,7 @@ def guard(settings: WebSettings, state: State) -> Middleware:
             return await handler(request)
         try:
             tokens = read_tokens(settings, state)
-        except (UserError, OSError):
+        except UserError, OSError:
             return web.Response(status=503, text="The page's token cannot be read. `edge link` says why.")
         if tokens is None:
             # A site that points its own name at 127.0.0.1 shows in Host, and a proxy's visitor is not on the box.

@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from edge.errors import UserError
 from edge.model.state import State
 from edge.problems import Problem
-from edge.settings import Model, Settings, validate_settings
+from edge.settings import Settings, validate_settings
 
 
 class Stale(UserError):
@@ -50,7 +50,7 @@ def answer(content: object = None, status: int = 200) -> web.Response:
     return web.Response(body=to_json(content, inf_nan_mode="null"), status=status, content_type="application/json")
 
 
-async def read(request: web.Request, model: type[Model]) -> Model:
+async def read[Model: Settings](request: web.Request, model: type[Model]) -> Model:
     try:
         table = from_json(await request.read())
     except ValueError as error:
@@ -58,7 +58,7 @@ async def read(request: web.Request, model: type[Model]) -> Model:
     return validate_settings(table, model, "the request")
 
 
-def read_query(request: web.Request, model: type[Model]) -> Model:
+def read_query[Model: Settings](request: web.Request, model: type[Model]) -> Model:
     return validate_settings(dict(request.query), model, "the request")
 
 

@@ -48,7 +48,7 @@ class Past:
     def _kept_days(self) -> float | None:
         try:
             return self._history.keep_days
-        except (UserError, OSError):  # it is among the status's problems
+        except UserError, OSError:  # it is among the status's problems
             return self._keep_days
 
     async def _switch(self, request: web.Request) -> web.Response:

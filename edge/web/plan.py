@@ -58,7 +58,7 @@ def read_placement(folder: Path) -> Placement | None:
     """None without a plan. The map and the reports do without a damaged one too."""
     try:
         return Placement.model_validate_json((folder / _PLACEMENT_FILE).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 
 from aiohttp import web
 from pydantic import Field, model_validator
@@ -16,8 +16,6 @@ from edge.survey.stroller import Stroller
 from edge.view.handle import Live
 from edge.web.desk import Desk, Outcome, Wish
 from edge.web.messages import Change, answer, read
-
-Asked = TypeVar("Asked", bound=Change)
 
 
 class _Opening(Change):
@@ -66,7 +64,7 @@ class SurveyRoutes:
             self._route("skip-leg", Change, lambda _: self._stroller().skip()),
         ]
 
-    def _route(self, name: str, model: type[Asked], action: Callable[[Asked], object]) -> web.RouteDef:
+    def _route[Asked: Change](self, name: str, model: type[Asked], action: Callable[[Asked], object]) -> web.RouteDef:
         """Each is answered with the version that the next change must name."""
 
         async def handle(request: web.Request) -> web.Response:

@@ -1,12 +1,15 @@
 #!/bin/sh
-# boot.sh FOLDER, as process 1 of new namespaces: starts systemd on the scratch root FOLDER/root.
-# Only /usr comes from this machine, under an overlay that takes every write. The kernel's settings are read-only.
+# boot.sh FOLDER PYTHON_PREFIX, as process 1 of new namespaces: starts systemd on the scratch root FOLDER/root.
+# Only Python and /usr come from this machine, the latter under an overlay that takes every write. The kernel's
+# settings are read-only.
 set -eu
 root=$1/root
 mount --bind "$root" "$root"
 cd "$root"
 mount -t overlay overlay -o "lowerdir=/usr,upperdir=$1/usr,workdir=$1/work" usr
 mount --bind "$1/local" usr/local
+mount --bind -o ro "$2" opt/python
+find opt/python/lib -maxdepth 1 -name 'libpython3*.so*' -exec ln -sf '/{}' usr/lib \;
 
 # Nothing starts but what the scratch root's own /etc enables.
 for folder in usr/lib/systemd/system/*.wants usr/lib/systemd/system-generators; do

@@ -5,11 +5,11 @@ with private_network(), Machine(tmp_path / "box", "127.0.0.2", keys) as box:
 """
 
 import contextlib
-import ctypes
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from tests.standins.ssh import wait_for
 
 USER = "installer"
 BOOT = Path(__file__).with_name("boot.sh")
-CLONE_NEWNET = 0x40000000
+PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 BORROWED = "alternatives ld.so.cache login.defs mosquitto/mosquitto.conf os-release pam.d/sudo security"
 ACCOUNTS = {"root": 0, "sshd": 101, "mosquitto": 102, USER: 1000, "nobody": 65534}
 UNITS = "/usr/lib/systemd/system"
@@ -38,15 +38,19 @@ def private_network():
     programs = ("/usr/lib/systemd/systemd", "/usr/sbin/sshd", "/usr/bin/sudo", "/usr/sbin/mosquitto")
     if missing := [program for program in programs if not Path(program).exists()]:
         pytest.skip(f"the scratch machines need {', '.join(missing)}")
-    libc, cgroup = ctypes.CDLL(None), _own_cgroup()
+    cgroup = _own_cgroup()
     with Path("/proc/thread-self/ns/net").open() as outside:
-        if not cgroup or not os.access(cgroup, os.W_OK) or libc.unshare(CLONE_NEWNET):
+        try:
+            if not cgroup or not os.access(cgroup, os.W_OK):
+                raise PermissionError
+            os.unshare(os.CLONE_NEWNET)
+        except OSError:
             pytest.skip("the scratch machines need root, namespaces and cgroup2")
         try:
             subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
             yield
         finally:
-            assert libc.setns(outside.fileno(), CLONE_NEWNET) == 0
+            os.setns(outside, os.CLONE_NEWNET)
 
 
 class Machine:
@@ -64,12 +68,13 @@ class Machine:
         (self.root / path).write_text(text)
 
     def _make_disk(self):
-        for folder in "usr proc sys dev run mnt tmp root opt faults var/tmp var/log var/lib/mosquitto".split():  # noqa: SIM905
+        for folder in "usr proc sys dev run mnt tmp root opt/python faults var/tmp var/log var/lib/mosquitto".split():  # noqa: SIM905
             (self.root / folder).mkdir(parents=True)
         for folder in ("usr", "work", "local/bin", "root/etc/mosquitto/conf.d", "root/etc/pam.d", "root/etc/sudoers.d"):
             (self.folder / folder).mkdir(parents=True)
         for name in ("bin", "sbin", "lib", "lib64"):
             (self.root / name).symlink_to(f"usr/{name}")
+        (self.folder / "local/bin" / PYTHON).symlink_to(f"/opt/python/bin/{PYTHON}")
         (self.root / "var/run").symlink_to("/run")
         for name in ("tmp", "var/tmp"):
             (self.root / name).chmod(0o1777)
@@ -126,7 +131,7 @@ class Machine:
         enter = 'echo $$ >"$0/cgroup.procs"; exec unshare --mount --pid --ipc --uts --cgroup --kill-child sh "$@"'
         log = self.folder / "console.log"
         with log.open("w") as console:
-            line = ["sh", "-ec", enter, self._cgroup, BOOT, self.folder]
+            line = ["sh", "-ec", enter, self._cgroup, BOOT, self.folder, sys.base_prefix]
             self._process = subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=console, stderr=console)
         wait_for(lambda: self._process.poll() is not None or self.attempt("true").returncode == 0, 60)
         assert self._process.poll() is None, log.read_text()

@@ -1,13 +1,11 @@
 """A LAN that reaches nothing: both ends of one cable, in a network namespace of the test's own."""
 
 import contextlib
-import ctypes
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
-
-CLONE_NEWNET = 0x40000000
 
 
 def ip(command):
@@ -17,9 +15,10 @@ def ip(command):
 @contextlib.contextmanager
 def private_lan():
     """This thread, and all that it starts, see only a loopback and the interfaces `box` and `air`, with no address."""
-    libc = ctypes.CDLL(None)
     with Path("/proc/thread-self/ns/net").open() as outside:
-        if libc.unshare(CLONE_NEWNET):
+        try:
+            os.unshare(os.CLONE_NEWNET)
+        except OSError:
             pytest.skip("a network namespace needs root")
         try:
             ip("link add name box type veth peer name air")
@@ -27,4 +26,4 @@ def private_lan():
                 ip(f"link set dev {name} up")
             yield
         finally:
-            assert libc.setns(outside.fileno(), CLONE_NEWNET) == 0
+            os.setns(outside, os.CLONE_NEWNET)

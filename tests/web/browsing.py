@@ -134,10 +134,8 @@ def told(url, part):
 
 
 def trusting(authority):
-    """A client's TLS settings for this file alone, as strict as Python's are from 3.13 on."""
-    context = ssl.create_default_context(cafile=authority)
-    context.verify_flags |= ssl.VERIFY_X509_STRICT
-    return context
+    """A client's TLS settings for this file alone."""
+    return ssl.create_default_context(cafile=authority)
 
 
 def request(url, method="GET", body=None, authority=None, **headers):

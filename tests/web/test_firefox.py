@@ -6,13 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import marionette_driver as marionette
 import pytest
 
 from edge.site import edit_site, load_recording, load_site
 from tests.standins.ssh import free_port, wait_for
 from tests.web.browsing import points_in, serve
-
-marionette = pytest.importorskip("marionette_driver")  # which needs a module that Python 3.13 has dropped
 
 
 class Firefox:

@@ -27,7 +27,7 @@ class Obstacle:
     loss_db: float
 
     @staticmethod
-    def random(floor_m: Floats, rng: np.random.Generator) -> "Obstacle":
+    def random(floor_m: Floats, rng: np.random.Generator) -> Obstacle:
         metal = bool(rng.random() < 0.6)
         loss_db = rng.uniform(*(_METAL_LOSS_DB if metal else _OTHER_LOSS_DB))
         return Obstacle(rng.choice(floor_m) + rng.normal(0, 0.5, 2), rng.uniform(*_OBSTACLE_RADIUS_M), metal, loss_db)

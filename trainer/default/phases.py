@@ -43,7 +43,7 @@ def _phases(earlier: Round, later: list[Round]) -> Floats:
         )
         # There is no map yet to tell a gain, and these labels are all that one will be made of.
         events = [Fit(phases_rad, np.finfo(float).max, "labels") for phases_rad in phases_between(heard, expected)]
-    return phases_of(list(map(advance, from_stored(Alignment(unturned, later[0].anchors), macs), events)))
+    return phases_of(list(map(advance, from_stored(Alignment(unturned, later[0].anchors), macs), events, strict=True)))
 
 
 def _at_places(one: Round) -> Samples:

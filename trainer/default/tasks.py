@@ -57,7 +57,7 @@ class Fold:
     unseen: Array
     scanned: bool
 
-    def at(self, cells: Ints) -> "Fold":
+    def at(self, cells: Ints) -> Fold:
         """With some of its cells, in any order and repeated at will."""
         return replace(
             self, cells=self.cells.at(cells), radio_map=self.radio_map.at(cells), basis=self.basis[..., cells]
@@ -167,7 +167,7 @@ class Tasks:
         if mapped.sum() < LEAST_SAMPLES or not (held_out & unseen).any():
             return None
         basis, blockage = self._basis[..., grid], self._seen.blockage if self._seen else {}
-        earlier = [blockage[each] for each in np.unique(samples.session[mapped]) if each in blockage]
+        earlier = [blockage[each] for each in np.unique(samples.session[mapped]).tolist() if each in blockage]
         now = blockage.get(int(samples.session[held_out][0]))
         if now is not None and earlier:
             basis = with_shadows(basis, shadows(now, np.mean(earlier, axis=0))[..., grid])

@@ -64,7 +64,7 @@ def heat_map(
 ) -> None:
     """One tile for each point (n, 2), grey where the value is NaN."""
     nearest_m = np.sort(distances_m(xy_m[:: len(xy_m) // 500 + 1], xy_m), axis=1)[:, :2].max(axis=1)
-    corners_m = 0.46 * max(np.quantile(nearest_m, 0.25), 0.15) * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    corners_m = 0.46 * max(float(np.quantile(nearest_m, 0.25)), 0.15) * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     tiles = PolyCollection(list(xy_m[:, None] + corners_m), array=values, edgecolors="#0000001a", linewidths=0.5)
     tiles.set_cmap(colormaps[colours].with_extremes(bad="#e6e8eb"))
     tiles.set_clim(*limits or ())

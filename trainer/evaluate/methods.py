@@ -50,7 +50,7 @@ class Experiment:
     """
 
     def __init__(
-        self, data: SiteData, target: Round, plan: Plan, seed: int, by_features: Mapping[str, "Experiment"]
+        self, data: SiteData, target: Round, plan: Plan, seed: int, by_features: Mapping[str, Experiment]
     ) -> None:
         self.data, self.target, self.plan, self.seed, self.by_features = data, target, plan, seed, by_features
         self._kept: dict[object, tuple[Any, dict[str, float]]] = {}

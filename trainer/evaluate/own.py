@@ -48,7 +48,7 @@ class Fingerprints:
     group: Array
 
     @staticmethod
-    def of(data: Mapping[str, SiteData]) -> "Fingerprints":
+    def of(data: Mapping[str, SiteData]) -> Fingerprints:
         """Of the same rounds, by each of `FEATURES`."""
         samples = {name: data[name].samples for name in FEATURES}
         features, labels = {name: each.features[:, 0] for name, each in samples.items()}, samples["arrival"]
@@ -59,7 +59,7 @@ class Fingerprints:
     def __len__(self) -> int:
         return len(self.xy_m)
 
-    def __getitem__(self, rows: Any) -> "Fingerprints":
+    def __getitem__(self, rows: Any) -> Fingerprints:
         return Fingerprints(**{name: column[rows] for name, column in vars(self).items()})
 
 

@@ -145,14 +145,15 @@ class Results:
         """(n,) the mean error at each row of the target round, and NaN where it was never a query."""
         errors, count = self.errors[key], len(self.target.samples)
         tested = np.bincount(errors.point, minlength=count)
-        return np.bincount(errors.point, errors.error_m, count) / np.where(tested > 0, tested, np.nan)
+        means_m: Floats = np.bincount(errors.point, errors.error_m, count) / np.where(tested > 0, tested, np.nan)
+        return means_m
 
     def points(self) -> list[dict[str, Any]]:
         """The tested points of the headline, or the middles of its stretches, the worst first."""
         samples, errors_m, zones, points = self.target.samples, self.by_point(self.headline), Zones(self.site.zones), []
         for group in np.unique(self._groups[np.isfinite(errors_m)]):
             rows = np.flatnonzero(self._groups == group)
-            middle = samples[rows[len(rows) // 2]]
+            middle = samples[int(rows[len(rows) // 2])]
             (x, y), floor = middle.xy_m[0].round(3).tolist(), self.site.floor_names[middle.floor[0]]
             place = {"x": x, "y": y, "floor": floor, "zone": zones.at(middle.xy_m, [floor])[0]}
             points.append({"point": str(middle.group[0]), **place, "error_m": round(float(errors_m[rows].mean()), 3)})

@@ -122,7 +122,7 @@ def _saved(path: Path, stamp: dict[str, str]) -> dict[str, Any]:
     """What an earlier run left, or nothing if that was another run or is not there whole."""
     try:
         saved: dict[str, Any] = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
     if saved.get("version") != stamp["version"]:
         log.warning("%s is from another version, %s, and is run again", path, saved.get("version", "an earlier one"))

@@ -1,5 +1,6 @@
 """The figures of the site itself: what calibration does (fig. 3), and what a scan tells apart (fig. 5)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,7 +84,7 @@ def fresnel_zones(site: Site, target: Round, scan: Scan, pair: Pair, amplitudes:
     for index, (row, colour) in enumerate(zip(pair.rows, _LINK_COLOURS, strict=True)):
         position_m = np.append(xy_m[index], scan.device_height_m)
         centre_m, axes, radii_m = first_zone(position_m, scan.receivers_m[pair.receiver], scan.wavelength_m)
-        angle = np.degrees(np.arctan2(axes[0, 1], axes[0, 0]))
+        angle = math.degrees(math.atan2(axes[0, 1], axes[0, 0]))
         length_m = 2 * radii_m[0] * np.linalg.norm(axes[0, :2])
         plan.add_patch(Ellipse(tuple(centre_m[:2]), length_m, 2 * radii_m[1], angle=angle, fill=False, color=colour))
         points_m, labels = (
@@ -93,7 +94,9 @@ def fresnel_zones(site: Site, target: Round, scan: Scan, pair: Pair, amplitudes:
         plan.plot(*xy_m[index], "o", color=colour)
         shares = scan.descriptors(xy_m[index : index + 1])[0, pair.receiver]
         bars.barh(places + 0.4 * index - 0.2, shares, 0.38, color=colour)
-        lines += tones.plot(20 * np.log10(np.where(spectra[row] > 0, spectra[row], np.nan)), color=colour, linewidth=1)
+        spectrum = spectra[row]
+        heard = np.where(spectrum > 0, spectrum, np.nan)
+        lines += tones.plot(20 * np.log10(heard), color=colour, linewidth=1)
     name = list(site.receivers)[pair.receiver]
     floor_plan(plan, site.model_copy(update={"receivers": {name: site.receivers[name]}, "outline_m": None}), xy_m)
     plan.set(title="First Fresnel zones, from above", adjustable="datalim")

@@ -112,9 +112,9 @@ def label_unsurveyed(data: SiteData, day: Samples, folder: FilePath) -> Samples:
 def _consensus(attempts: list[_Attempt], best: _Attempt) -> tuple[Path, float]:
     """The mean path of those that fit about as well as the best, and how far they lie from it."""
     weights = np.exp(np.array([each.fit - best.fit for each in attempts]) / _RIVAL_NATS)
-    paths_m = np.array(
-        [np.where((each.path.floor == best.path.floor)[:, None], each.path.xy_m, best.path.xy_m) for each in attempts]
-    )
+    same_floor = np.array([each.path.floor == best.path.floor for each in attempts])
+    own_m = np.array([each.path.xy_m for each in attempts])
+    paths_m = np.where(same_floor[..., None], own_m, best.path.xy_m)
     apart_m = np.linalg.norm(paths_m - best.path.xy_m, axis=2).mean(axis=1)
     return replace(best.path, xy_m=np.average(paths_m, 0, weights)), float(np.sqrt(np.average(apart_m**2, 0, weights)))
 

@@ -50,7 +50,7 @@ def labelled_and_aligned(data: SiteData) -> SiteData:
         whole = label_unsurveyed(data, joined, rounds[-1].folder.parent)
         ends = np.cumsum([len(each.samples) for each in rounds]).tolist()
         parts = (whole[end - len(each.samples) : end] for each, end in zip(rounds, ends, strict=True))
-        return replace(data, rounds=tuple(map(_with_samples, rounds, parts)))
+        return replace(data, rounds=tuple(map(_with_samples, rounds, parts, strict=True)))
     surveyed = aligned(replace(data, rounds=tuple(each for each in data.rounds if not each.is_day)))
     done = {each.name: each for each in surveyed.rounds}
     done |= {each.name: _labelled_day(surveyed, each) for each in days if len(each.samples)}

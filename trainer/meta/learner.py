@@ -20,7 +20,7 @@ class Batch(NamedTuple):
     xy_m: Tensor
 
     @staticmethod
-    def of(samples: Samples) -> "Batch":
+    def of(samples: Samples) -> Batch:
         parts = np.nan_to_num(samples.features), np.isfinite(samples.features), samples.place_m
         return Batch(*(torch.tensor(part, dtype=torch.float32) for part in parts))
 
@@ -34,7 +34,7 @@ class Task:
     query: Batch
     descriptors: Tensor | None
 
-    def to(self, device: torch.device) -> "Task":
+    def to(self, device: torch.device) -> Task:
         """On a device. The generator moves the descriptors itself."""
         support, query = (Batch(*(part.to(device) for part in each)) for each in (self.support, self.query))
         return Task({name: array.to(device) for name, array in self.arrays.items()}, support, query, self.descriptors)

@@ -58,7 +58,7 @@ def read_cloud(path: Path) -> Iterator[Cloud]:
     except TooManyPointsError:
         cause = f"the scan is past the limit of {MAX_SCAN_POINTS:,} points"
         raise UserError(path, cause, "Subsample it: a point every centimetre is plenty.") from None
-    except (UserError, OSError, MemoryError):
+    except UserError, OSError, MemoryError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         reason = str(error).strip().partition("\n")[0].rstrip(".")

@@ -26,7 +26,8 @@ class Registration(NamedTuple):
 
     def apply(self, xyz: Floats) -> Floats:
         """From the scan's (3, n) to the site's."""
-        return self.rotation @ xyz + self.translation_m[:, None]
+        in_site_m: Floats = self.rotation @ xyz + self.translation_m[:, None]
+        return in_site_m
 
 
 def register(markers_file: Path) -> Registration:

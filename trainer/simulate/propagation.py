@@ -129,7 +129,8 @@ class Tracer:
 
     def _place_scatterers(self, boxes: tuple[Box, ...]) -> tuple[Floats, Complexes, Floats]:
         """The scatterers (S, 3) that the receiver hears best, with the gain and the way (S,) from each to it."""
-        points, gains, detours = [np.zeros((0, 3))], [np.zeros(0, complex)], [np.zeros(0)]
+        points: list[Floats] = [np.zeros((0, 3))]
+        gains, detours = [np.zeros(0, complex)], [np.zeros(0)]
         for box in boxes:
             # Seeded by the box, so that what did not move scatters alike in every layout and for every receiver.
             rng = np.random.default_rng(zlib.crc32(np.array([box.low_m, box.high_m], float).tobytes()))

@@ -34,8 +34,9 @@ class Box:
 
     def distance_m(self, xy_m: Floats) -> Floats:
         """Horizontal distance (n,) from points (n, 2) to the box; zero over it."""
-        gap = np.maximum(np.maximum(self.low_m[:2] - xy_m, xy_m - self.high_m[:2]), 0)
-        return np.hypot(gap[:, 0], gap[:, 1])
+        gap_m = xy_m - xy_m.clip(self.low_m[:2], self.high_m[:2])
+        apart_m: Floats = np.hypot(gap_m[:, 0], gap_m[:, 1])
+        return apart_m
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Faces(NamedTuple):
     material: Ints  # index into MATERIALS
 
     @classmethod
-    def of(cls, boxes: tuple[Box, ...]) -> "Faces":
+    def of(cls, boxes: tuple[Box, ...]) -> Faces:
         corners = np.array([(box.low_m, box.high_m) for box in boxes], float).reshape(-1, 2, 3).repeat(6, axis=0)
         rows = np.arange(len(corners))
         axis, upper = rows // 2 % 3, rows % 2

@@ -57,7 +57,8 @@ class FreeFloor:
     def _straight_m(self, start_m: Floats, ends_m: Floats) -> Floats:
         """The distance (n,) to each end, which is infinite where something is in the way."""
         lines = shapely.linestrings(np.stack(np.broadcast_arrays(start_m, ends_m), axis=1))
-        return np.where(shapely.covers(self._slack, lines), shapely.length(lines), np.inf)
+        lengths_m: Floats = np.where(shapely.covers(self._slack, lines), shapely.length(lines), np.inf)
+        return lengths_m
 
 
 class Ways:

@@ -1,17 +1,9 @@
-- name: Ask for the box's architecture and Python
-  ansible.builtin.command:
-    argv: [python3, -c, "import sys; print(sys.maxsize > 2**32 and sys.version_info >= (3, 11))"]
-  register: edge_box_python
-  check_mode: false
-  changed_when: false
-
-- name: Refuse a system that cannot run the locator
-  ansible.builtin.fail:
-    msg: The box needs a 64-bit system with Python 3.11 or newer, such as Raspberry Pi OS Lite (64-bit).
-  when: edge_box_python.stdout != 'True'
+- name: Find the box's Python
+  ansible.builtin.import_tasks: python.yml
 
 - name: Make the virtual environment
-  ansible.builtin.shell: umask 022 && python3 -m venv --clear {{ edge_box_venv }} && mkdir {{ edge_box_venv }}/wheels
+  ansible.builtin.shell: >-
+    umask 022 && {{ edge_box_python.stdout | quote }} -m venv --clear {{ edge_box_venv }} && mkdir {{ edge_box_venv }}/wheels
   changed_when: true
 
 - name: Copy the lock

@@ -4,7 +4,6 @@
     tasks_from: packages
   vars:
     envcoloc_packages:
-      python3-venv: python3 -c 'import ensurepip'
       openssh-client: command -v ssh
       openssl: command -v openssl
 

@@ -32,3 +32,4 @@
     - /usr/local/bin/edge
     - /usr/local/bin/trainer
     - /opt/envcoloc
+    - "{{ envcoloc_python_dir }}"

@@ -1,5 +1,8 @@
 # Beside the playbooks in a kit from `edge playbooks`, and one folder up in a checkout.
 envcoloc_kit_dir: "{{ playbook_dir if (playbook_dir ~ '/systemd') is directory else playbook_dir | dirname }}"
+# As in .python-version. ONNX Runtime has no build for a newer one.
+envcoloc_python_version: "3.14"
+envcoloc_python_dir: /opt/envcoloc-python
 envcoloc_units: [envcoloc-capture.service, envcoloc-locator.service]
 envcoloc_key_label: envcoloc@{{ inventory_hostname | regex_replace('[^A-Za-z0-9_.-]', '_') }}
 
