@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 _DESCRIPTOR_VARIABLE = "ENVCOLOC_ERROR_FD"
+_MOST_CHARACTERS = 2500  # so that two such sentences fit into a pipe, which is read only afterwards
 
 
 class UserError(Exception):
@@ -29,7 +30,8 @@ class UserError(Exception):
 def report(error: UserError) -> None:
     """Tell the command that started this one, if it asked through a `ChildError`, and else the user."""
     if descriptor := os.environ.get(_DESCRIPTOR_VARIABLE):
-        os.write(int(descriptor), json.dumps([f"{error.where}: {error.cause}", error.fix]).encode())
+        sentences = f"{error.where}: {error.cause}", error.fix
+        os.write(int(descriptor), json.dumps([each[:_MOST_CHARACTERS] for each in sentences]).encode())
     else:
         print(f"error: {error}", file=sys.stderr)
 
@@ -38,14 +40,19 @@ class ChildError(io.FileIO):
     """Takes the error of one of our commands, started with `options`, as data. It needs no room on a disk."""
 
     def __init__(self) -> None:
-        super().__init__(descriptor := os.memfd_create("error"))
-        environment = os.environ | {_DESCRIPTOR_VARIABLE: str(descriptor)}
-        self.options: dict[str, Any] = {"env": environment, "pass_fds": [descriptor]}
+        ours, theirs = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        super().__init__(ours)
+        self._theirs = io.FileIO(theirs, "w")
+        environment = os.environ | {_DESCRIPTOR_VARIABLE: str(theirs)}
+        self.options: dict[str, Any] = {"env": environment, "pass_fds": [theirs]}
+
+    def close(self) -> None:
+        self._theirs.close()
+        super().close()
 
     def check(self, command: str, exit_code: int | None) -> None:
         """Raise it, unless the command has ended well."""
         if exit_code:
-            self.seek(0)
             if reported := self.read():
                 raise UserError(command, *json.loads(reported))
             fix = "Check the free memory and disk space, and run it in a terminal."

@@ -36,7 +36,7 @@ def connect(path: Path) -> sqlite3.Connection:
     """Open the file, or make it for its owner alone. Use it inside `explained`."""
     if not path.exists():  # closing a file that SQLite has open would release its locks
         path.touch(0o600)
-    database = sqlite3.connect(path, _BUSY_S, isolation_level=None, check_same_thread=False)
+    database = sqlite3.connect(path, timeout=_BUSY_S, isolation_level=None, check_same_thread=False)
     try:
         database.executescript(
             "PRAGMA page_size = 1024; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL"

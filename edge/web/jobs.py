@@ -138,6 +138,9 @@ class Jobs:
             job.state = "stopped" if printed is None else "done"
         except (UserError, OSError) as error:
             job.state, job.result = "failed", mistake(error, self._state)
+        finally:
+            if job.state == "running":  # it was cancelled, or met a fault of ours
+                job.state = "stopped"
         await self._store(job)
 
     async def _store(self, job: Job) -> None:

@@ -36,3 +36,11 @@ def test_training_tells_the_trainer_s_error_and_passes_its_log_on(tmp_path, monk
 def test_a_child_that_is_killed_is_told_by_its_code():
     with ChildError() as error, pytest.raises(UserError, match="ended with code -9"):
         error.check("sh", subprocess.call(["sh", "-c", "kill -9 $$"], **error.options))
+
+
+def test_an_error_longer_than_a_pipe_is_cut_short():
+    child = (
+        "from edge.errors import UserError, report; report(UserError('here', 99_999 * '📡', 99_999 * '📡')); exit(1)"
+    )
+    with ChildError() as error, pytest.raises(UserError, match="here: 📡"):
+        error.check("edge", subprocess.call([sys.executable, "-c", child], **error.options))
