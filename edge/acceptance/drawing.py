@@ -16,7 +16,7 @@ _SIZE, _MARGIN = 900, 45  # of the floor's longer side and around it, in the dra
 _COLOURS = {"within": "#0072b2", "beyond": "#d55e00", "floor": "#a40e26"}
 LEGEND = (
     "Each arrow runs from the true place, a dot, to the answer. It is blue if the truth lies within the answer's "
-    "radius, and orange if not. A red ring marks an answer on another floor, and a triangle a receiver."
+    "radius, and orange if not. A red ring marks an answer on another floor. Triangles are receivers."
 )
 
 

@@ -17,6 +17,12 @@ from edge.version import version
 
 _WORST = 5
 _MOST_COLUMNS = 12  # of a confusion table. With more, only the mix-ups are listed
+_DOUBTS = {
+    "few_receivers": "too few receivers heard the device to be sure of its place, so it enters no zone.",
+    "outside": "the device sounded as if it were beyond the surveyed floor, so it has no zone.",
+    "conflicting": "its address was heard at two places at once, so it enters no zone.",
+}
+_RADIUS = "Each answer states a radius that should hold the true place about 68% of the time."
 _TRUTHS = {
     "survey": "Each point was located once, from all of its frames.",
     "recording": "It was played through the locator, and each position is compared with truth.csv, lag included.",
@@ -40,6 +46,7 @@ def in_words(verdict: Verdict) -> str:
     """For a terminal."""
     figures = [[FIGURES[name].label, FIGURES[name].shown(value)] for name, value in _measured(verdict).items()]
     parts = [reports.columns([[_counted(verdict.trial).capitalize(), str(len(verdict.trial.answers))], *figures])]
+    parts.append(_RADIUS)
     if verdict.checks:
         parts += reports.columns(_checks(verdict)), _outcome(verdict)
     return "\n\n".join(parts)
@@ -49,7 +56,7 @@ def _page(verdict: Verdict, state: State) -> str:
     trial = verdict.trial
     set_up = (
         f"Model {trial.model}, tested on {verdict.date:%Y-%m-%d at %H:%M %Z} with EnvCoLoc {version()}, on the "
-        f"{trial.kind} {trial.folder.resolve().name}. {_TRUTHS[trial.kind]}"
+        f"{trial.kind} “{trial.folder.resolve().name}”. {_TRUTHS[trial.kind]}"
     )
     sections = {
         "Result": _result(verdict),
@@ -71,8 +78,7 @@ def _result(verdict: Verdict) -> Iterator[str]:
     yield reports.tiles({_counted(trial).capitalize(): str(len(trial.answers))} | figures)
     yield reports.table(_checks(verdict))
     yield reports.paragraph(
-        "Errors are horizontal, and every answer counts, whatever its quality. Each answer states a radius that "
-        "should hold the true place about 68% of the time."
+        f"Errors are horizontal, and every answer counts, whatever its quality. {_RADIUS}"
         + " Located is the share of the time in which positions came at most 2 s apart." * (trial.kind != "survey")
         + f" {_counted(trial).capitalize()} left out for want of a truth: {trial.unscored}." * bool(trial.unscored)
     )
@@ -120,6 +126,7 @@ def _details(trial: Trial) -> Iterator[str]:
         yield reports.table(_breakdown(trial, "Device", _grouped(trial, lambda each: each.name)))
     qualities = Counter(each.quality for each in trial.answers).most_common()
     yield reports.table([["Quality", _counted(trial).capitalize()], *([name, str(n)] for name, n in qualities)])
+    yield from (reports.paragraph(f"{name}: {_DOUBTS[name]}") for name, _ in qualities if name in _DOUBTS)
     rows = [
         [
             each.name,
@@ -146,8 +153,8 @@ def _checks(verdict: Verdict) -> Table:
     table = [["Limit", "Required", "Measured", "Result"]]
     for check in verdict.checks:
         figure, result = FIGURES[check.figure], "passed" if check.passed else "FAILED"
-        # In full, so that a narrow miss does not read as a tie.
-        limit, measured = (f"{v:g} m" if figure.is_length else f"{100 * v:g}%" for v in (check.limit, check.measured))
+        limit, in_full = (f"{v:g} m" if figure.is_length else f"{100 * v:g}%" for v in (check.limit, check.measured))
+        measured = figure.shown(check.measured) if check.passed else in_full  # a narrow miss must not read as a tie
         table.append([figure.label, f"at {'most' if figure.is_length else 'least'} {limit}", measured, result])
     return table
 

@@ -70,7 +70,7 @@ class Verdict:
 
     @cached_property
     def figures(self) -> dict[str, float | None]:
-        return figures_of(self.trial.answers) | {"located": round(float(self.trial.located), 4)}
+        return figures_of(self.trial.answers) | {"located": round(float(self.trial.located), 6)}
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -132,4 +132,4 @@ def figures_of(answers: Sequence[Answer]) -> dict[str, float | None]:
 
 def _share(outcomes: Iterable[bool]) -> float | None:
     counts = Counter(outcomes)
-    return round(counts[True] / counts.total(), 4) if counts else None
+    return round(counts[True] / counts.total(), 6) if counts else None

@@ -65,7 +65,7 @@ def _check_empty(state: State, names: list[str]) -> None:
     """Of the model and the surveys. A site.toml may be there, as after the playbook."""
     if used := [name for name in names if (state.folder / name).is_file() or any(state.folder.glob(f"{name}/[!.]*"))]:
         fix = "Move that out of the state folder first, or restore into another --state."
-        raise UserError(state.folder, f"this box is not empty: it has {' and '.join(used)}", fix)
+        raise UserError(state.folder, f"this box is not empty: it has {', '.join(used)}", fix)
 
 
 def _prepare(state: State, archive: Archive, manifest: bytes, descriptor: int) -> None:

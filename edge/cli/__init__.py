@@ -17,26 +17,28 @@ from edge.cli.run import run
 from edge.cli.shell import new_app, run_app
 from edge.cli.survey import enrol, survey, train
 
-app = new_app("Locate WiFi devices from their channel state. Start with: edge inspect capture.pcap")
-app.command()(inspect)
-app.command()(init)
-app.command()(enrol)
-app.command()(survey)
-app.command()(train)
-app.command()(install)
-app.command()(adapt)
-app.command()(rollback)
-app.command()(locate)
-app.command()(run)
-app.command()(history)
-app.command()(link)
-app.command()(capture)
-app.command()(doctor)
-app.command()(backup)
-app.command()(restore)
-app.command()(keys)
-app.command()(extraction)
-app.command()(playbooks)
+app = new_app(
+    "Locate WiFi devices from their channel state. Start with: edge inspect capture.pcap",
+    inspect,
+    init,
+    enrol,
+    survey,
+    train,
+    install,
+    adapt,
+    rollback,
+    locate,
+    run,
+    history,
+    link,
+    capture,
+    doctor,
+    backup,
+    restore,
+    keys,
+    extraction,
+    playbooks,
+)
 app.add_typer(steps, name="provision", hidden=True)
 
 

@@ -15,7 +15,7 @@ def backup(
     state: StateOption,
     history: Annotated[bool, typer.Option(help="Include the history, if one is kept.")] = True,
 ) -> None:
-    """Save the site with its surveys, models and history. The locator may go on running.
+    """Save the site with its rounds, support surveys, models and history. The locator may go on running.
 
     For example, on a provisioned box: edge backup - > site.zip
     """
@@ -51,6 +51,6 @@ def restore(
         restored = restore_backup(State(state), path)
     mqtt = restored.box.mqtt
     print(f"Restored {restored.site.name} as it was on {restored.made}.", end=" ")
-    print(f"It publishes to {mqtt.address}." if mqtt.broker else "It has no broker.")
+    print(f"It publishes to {mqtt.address}." if mqtt.broker else "No MQTT broker is set.")
     if restored.missing:
         print(f"edge.toml names files that no backup holds. Put these back: {', '.join(map(str, restored.missing))}.")

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -14,7 +15,7 @@ from edge.version import version
 USER_ERROR_EXIT = 78
 
 
-def new_app(summary: str) -> typer.Typer:
+def new_app(summary: str, *commands: Callable[..., None]) -> typer.Typer:
     """An app whose help is plain text: drawing it with rich doubles the start-up time."""
     app = typer.Typer(
         help=summary, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -28,6 +29,9 @@ def new_app(summary: str) -> typer.Typer:
     ) -> None:
         pass
 
+    for command in commands:
+        # Left to itself, the list of commands cuts each summary short.
+        app.command(short_help=(command.__doc__ or "").partition("\n")[0].partition(". ")[0].rstrip(".") + ".")(command)
     return app
 
 

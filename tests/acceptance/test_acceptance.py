@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edge import api
-from edge.acceptance.report import write_report
+from edge.acceptance.report import in_words, write_report
 from edge.acceptance.trial import trial_of_recording
 from edge.acceptance.verdict import Verdict
 from edge.errors import UserError
@@ -58,6 +58,11 @@ def test_the_figures_of_a_walk_whose_errors_are_known():
         3,
     )
     assert verdict.confusion("zone") == {("<s>kitchen", "<s>kitchen"): 10, ("bed", "<s>kitchen"): 5}
+
+
+def test_a_share_is_rounded_only_once():
+    heard = positions([*np.linspace(0.1, 4, 15), 6, 7, 8, 9])
+    assert "78.9%" in in_words(Verdict(trial_of_recording(recording(), heard, HOUSE, "model"), {}))
 
 
 def test_a_device_of_the_truth_that_was_never_located_counts():

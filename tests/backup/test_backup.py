@@ -79,7 +79,7 @@ def test_a_provisioned_box_keeps_its_settings_and_its_removals_while_its_locator
 
 def test_nothing_is_overwritten(old, tmp_path):
     before = files(old)
-    assert "not empty: it has models.json and rounds" in refusal(
+    assert "not empty: it has models.json, rounds" in refusal(
         "edge", "restore", old.parent / "site.zip", "--state", old
     )
     with pytest.raises(UserError, match="is no backup"):

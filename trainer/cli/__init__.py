@@ -7,13 +7,15 @@ from trainer.cli.scan import scan
 from trainer.cli.simulate import simulate
 from trainer.cli.train import export, train
 
-app = new_app("Learn a site and make a bundle for its edge box. Start with: trainer simulate my-site")
-app.command()(train)
-app.command()(export)
-app.command()(evaluate)
-app.command()(scan)
-app.command()(simulate)
-app.command()(demo)
+app = new_app(
+    "Learn a site and make a bundle for its edge box. Start with: trainer simulate my-site",
+    train,
+    export,
+    evaluate,
+    scan,
+    simulate,
+    demo,
+)
 
 
 def main() -> None:

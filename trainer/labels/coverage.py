@@ -28,7 +28,8 @@ def least_covered(site: Site, cells: Cells, day: Samples, folder: Path) -> float
         shares.append(share)
         if share < _LEAST_COVERED:
             cause = (
-                f"the devices kept to about {share:.0%} of {name or 'the floor'}, which is too little without a survey"
+                f"the devices seem to have kept to about {share:.0%} of {name or 'the floor'}, "
+                "which is too little without a survey"
             )
             raise UserError(folder, cause, GO_EVERYWHERE)
     return float(min(shares))
