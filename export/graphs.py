@@ -1,4 +1,4 @@
-"""Traces a network's three functions into ONNX graphs, which take the bundle's arrays as inputs."""
+"""Traces a network's functions into ONNX graphs, which take the bundle's arrays as inputs."""
 
 import logging
 import warnings
@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from edge.arrays import Array
+from edge.model.bundle import PARTS_GRAPH
+from edge.model.near import Near, NearTables
 from edge.networks.runtime import TorchRuntime
 
 
@@ -25,7 +27,7 @@ class _Graph(nn.Module):
 
 
 def trace_graphs(
-    network: str, arrays: Mapping[str, Array], features: Array, free: Mapping[int, str]
+    network: str, arrays: Mapping[str, Array], features: Array, free: Mapping[int, str], parts: int = 0
 ) -> dict[str, bytes]:
     """The ONNX models `prepare`, `locate` and `step`.
 
@@ -33,12 +35,18 @@ def trace_graphs(
         arrays: an example of one view's, with `initial`.
         features: an example (points, receivers, size), of two points or more.
         free: the example's lengths that may be any other later, with names for them. That of the points always may.
+        parts: the length of an example for `locate_parts`, if that is wanted too.
     """
     start = {**arrays, "parameters": arrays["initial"]}
     heard = {"features": np.nan_to_num(features), "heard": np.isfinite(features).astype("f")}
     labels = {"xy_m": np.zeros((len(features), 2), "f"), "weight": np.ones(len(features), "f")}
     prepared = TorchRuntime(network).run("prepare", start)
     examples = {"prepare": start, "locate": {**arrays, **prepared, **heard}, "step": start | heard | labels}
+    if parts:
+        receivers, _, cells = arrays["expected"].shape
+        whole = Near(np.arange(cells), np.arange(receivers))
+        examples[PARTS_GRAPH] = dict(NearTables({**arrays, **prepared}, [whole] * parts))
+        examples[PARTS_GRAPH] |= {name: np.stack([each] * parts) for name, each in heard.items()}
     return {graph: _trace(network, graph, example, free) for graph, example in examples.items()}
 
 
@@ -48,7 +56,7 @@ def _trace(network: str, graph: str, example: dict[str, Array], free: Mapping[in
     module: nn.Module = _Graph(runtime, graph, names)
     shapes = tuple({axis: free[size] for axis, size in enumerate(each.shape) if size in free} for each in inputs)
     for name in {"features", "heard", "xy_m", "weight"} & example.keys():
-        shapes[names.index(name)][0] = "points"
+        shapes[names.index(name)][int(graph == PARTS_GRAPH)] = "points"
     if graph == "step":
         # The exporter cannot trace through a gradient, so that is first unrolled into plain operators.
         with torch.no_grad():

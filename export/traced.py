@@ -12,7 +12,7 @@ import numpy as np
 from edge.arrays import Array
 from edge.fingerprint.arrival import DIRECTIONS, LEVELS, WINDOWS
 from edge.fingerprint.products import PRODUCTS
-from edge.model.bundle import GRAPHS
+from edge.model.bundle import GRAPHS, PARTS_GRAPH
 from edge.networks.map_head import FIELD_SIZES, WEIGHT_SIZES
 from edge.radio_map.arrays import RadioMap
 
@@ -23,7 +23,7 @@ _SOURCES = ("edge/networks/map_head.py", "edge/networks/network.py", "edge/netwo
 
 
 def kept_graphs() -> dict[str, bytes]:
-    return {graph: (FOLDER / f"{graph}.onnx").read_bytes() for graph in GRAPHS}
+    return {graph: (FOLDER / f"{graph}.onnx").read_bytes() for graph in (*GRAPHS, PARTS_GRAPH)}
 
 
 def source_digest() -> str:
@@ -51,8 +51,9 @@ def renew() -> None:
 
     sizes = {"receivers": 7, "cells": 53, "functions": 13, "points": 19}  # that no fixed axis has
     arrays, features = example(**sizes)
-    sizes |= {"parameters": len(arrays["initial"]), "terms": 3 * sizes["receivers"]}
-    for graph, content in trace_graphs(NETWORK, arrays, features, {size: name for name, size in sizes.items()}).items():
+    sizes |= {"parameters": len(arrays["initial"]), "terms": 3 * sizes["receivers"], "parts": 9}
+    free = {size: name for name, size in sizes.items()}
+    for graph, content in trace_graphs(NETWORK, arrays, features, free, sizes["parts"]).items():
         (FOLDER / f"{graph}.onnx").write_bytes(content)
     DIGEST_FILE.write_text(source_digest() + "\n")
 

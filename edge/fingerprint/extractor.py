@@ -83,6 +83,10 @@ def middle_mean(values: Floats) -> Floats:
 
     It ignores bursts and phase jumps as a median does, and still resolves an RSSI to less than its whole decibels.
     """
+    if values.shape[-2] in (1, 2):  # all are kept, and sorting costs most
+        first, last = values[..., 0, :], values[..., -1, :]
+        middle: Floats = (np.fmin(first, last) + np.fmax(first, last)) / 2
+        return middle
     ordered = np.sort(values, axis=-2)
     count = np.add.reduce(ordered == ordered, axis=-2, dtype=np.int16, keepdims=True)
     doubled_ranks, kept_of_count = _middles(values.shape[-2])

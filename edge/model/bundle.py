@@ -27,6 +27,7 @@ from edge.site.settings import Address
 FORMAT = 2
 MANIFEST = "manifest.json"
 GRAPHS = ("prepare", "locate", "step")
+PARTS_GRAPH = "locate_parts"  # `locate` for several parts of a radio map at once. Without it, none is cut out
 STEP_POINTS = 16  # the `step` graph takes this many support points at a time
 MAX_BYTES = 1 << 30  # the largest site's bundle is under a quarter of this
 _MAX_MANIFEST_BYTES = 16 << 20
@@ -220,7 +221,8 @@ def _unpack(archive: zipfile.ZipFile, path: Path | str, with_survey: bool) -> Bu
     def array(name: str) -> Array:
         return np.frombuffer(bytearray(verified(f"arrays/{name}")), "<f4").reshape(manifest.shapes[name])
 
-    graphs = {name: verified(f"{name}.onnx") for name in GRAPHS}
+    has_parts = f"{PARTS_GRAPH}.onnx" in manifest.sha256
+    graphs = {name: verified(f"{name}.onnx") for name in (*GRAPHS, *[PARTS_GRAPH] * has_parts)}
     stored = {name: array(name) for name in manifest.shapes if with_survey or not name.startswith(SURVEY_PREFIX)}
     arrays = ModelArrays.from_stored(stored, len(manifest.spec.views))
     return Bundle(manifest.spec, arrays, graphs, _name(text), stored_survey(stored))

@@ -11,11 +11,12 @@ from edge.arrays import Array, Bools, Floats, Ints, batches, unfolded
 from edge.fingerprint.anchor import Anchors
 from edge.fingerprint.extractor import ANTENNAS
 from edge.fingerprint.samples import heard_by
-from edge.model.bundle import STEP_POINTS, Bundle
+from edge.model.bundle import PARTS_GRAPH, STEP_POINTS, Bundle
 from edge.model.floor import Estimates, Floor
-from edge.model.near import Near, NearTables, telling
+from edge.model.near import Near, NearTables, alike, as_one_part, at_cells, is_stored_by_cell, stored_by_cell, telling
 from edge.model.runtime import RuntimeName, open_runtime
 from edge.model.silence import Silence
+from edge.radio_map.arrays import BY_CELL
 from edge.site import Site
 
 # One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
@@ -88,7 +89,7 @@ class Model:
         )
         self.parameters = self.start(0)
         self._runtime = open_runtime(bundle, runtime)
-        can_be_cut = self._runtime.takes_any_size and bundle.arrays.views[0].radio_map is not None
+        can_be_cut = self._runtime.locates_parts and bundle.arrays.views[0].radio_map is not None
         # Whether it is worth looking at only a part of it: see `at`, and `near` in `evidence`.
         self.is_large = can_be_cut and len(self.floor.cells_m) * len(self.receivers) > _LARGE
         self._silence = _silence(bundle)
@@ -120,22 +121,34 @@ class Model:
         model.spec = self.spec.model_copy(update={"inside_cells": int((cells < self.spec.inside_cells).sum())})
         model.bundle = replace(self.bundle, spec=model.spec, arrays=self.bundle.arrays.at(cells))
         model.floor, model._silence = model._floor(self.spec.site), _silence(model.bundle)
-        near, views = Near(cells, np.arange(len(self.receivers))), np.flatnonzero(self.usable.any(axis=1)).tolist()
-        model._arrays, model._prepared = [], {view: dict(NearTables(self._tables(view), near, {})) for view in views}
+        views = np.flatnonzero(self.usable.any(axis=1)).tolist()
+        model._prepared = {view: at_cells(self._tables(view), cells) for view in views}
+        model._arrays = []
         return model
 
     def for_tracking(self) -> Model:
-        """With all prepared that would hold up positions. A large one gives up its basis, and cannot be adapted."""
+        """With all prepared that would hold up positions.
+
+        A large one cannot be adapted afterwards, since it is changed in place: two would not fit into the memory.
+        """
         self.evidence(self.trial_features())
-        if not self.is_large:
-            return self
-        model = copy.copy(self)
-        model.bundle = replace(self.bundle, arrays=replace(self.bundle.arrays, basis=None))
-        model._arrays, model.telling = [], self.telling
-        model._prepared = {
-            view: {name: own[name] for name in own.keys() - {"basis"}} for view, own in self._prepared.items()
-        }
-        return model
+        if self.is_large and self._arrays:
+            _, self._arrays = self.telling, []
+            self._give_up_basis()
+            for view in self._prepared:
+                self._store_by_cell(view)
+        return self
+
+    def _give_up_basis(self) -> None:
+        self.bundle = replace(self.bundle, arrays=replace(self.bundle.arrays, basis=None))
+        for tables in self._prepared.values():
+            tables.pop("basis", None)
+
+    def _store_by_cell(self, view: int) -> None:
+        tables, views = self._prepared[view], list(self.bundle.arrays.views)
+        tables |= {name: stored_by_cell(tables[name], len(self.receivers)) for name in BY_CELL}
+        views[view] = replace(views[view], network={name: tables[name] for name in views[view].network})
+        self.bundle = replace(self.bundle, arrays=replace(self.bundle.arrays, views=tuple(views)))
 
     @cached_property
     def telling(self) -> Floats:
@@ -179,16 +192,18 @@ class Model:
             heard = np.isfinite(features[:, view]) & (self.usable[view] & silent)[..., None]
             speaks = heard.any(axis=2)
             whole = speaks.any(axis=1)
-            for row, part in parts.items():
-                if whole[row]:
-                    whole[row], own = False, speaks[row].nonzero()[0]
-                    inputs = _inputs(features[row, view, own][None], heard[row, own][None], weights[own, None])
-                    outputs = self._runtime.run("locate", NearTables(self._tables(view), Near(part.cells, own), inputs))
-                    total[row, part.cells] += outputs["log_likelihood"][0]
-                    misfit[row, own] = outputs["misfit"][0, :, 0] / spec.typical_misfit
+            for batch in alike({row: part for row, part in parts.items() if whole[row]}):
+                tables = NearTables(self._tables(view), [parts[row] for row in batch])
+                own = np.array(batch)[:, None], tables.receivers
+                inputs = _inputs(features[:, view][own], heard[own], weights[tables.receivers, None])
+                tables.given = {name: each[:, None] for name, each in inputs.items()}
+                outputs = self._runtime.run(PARTS_GRAPH, tables)
+                total[own[0], tables.cells] += outputs["log_likelihood"][:, 0]
+                misfit[own] += outputs["misfit"][:, 0, :, 0] / spec.typical_misfit
+                whole[batch] = False
             for rows in batches(whole, max(1, _BATCH_VALUES // total.shape[1] // shape[1])):
                 inputs = _inputs(features[rows, view], heard[rows], weights[:, None])
-                outputs = self._runtime.run("locate", self._tables(view) | inputs)
+                outputs = self._everywhere(view, inputs)
                 total[rows] += outputs["log_likelihood"]
                 misfit[rows] += outputs["misfit"][..., 0] / spec.typical_misfit
             scale[speaks] = spec.radius_scale
@@ -230,6 +245,13 @@ class Model:
                 parameters = parameters + sum(end - parameters for end in ends)
             stepped.append(parameters)
         return stepped
+
+    def _everywhere(self, view: int, inputs: dict[str, Array]) -> dict[str, Array]:
+        tables = self._tables(view) | inputs
+        if not (self.is_large and is_stored_by_cell(tables)):
+            return self._runtime.run("locate", tables)
+        outputs = self._runtime.run(PARTS_GRAPH, as_one_part(tables))
+        return {name: each[0] for name, each in outputs.items()}
 
     def _tables(self, view: int) -> dict[str, Array]:
         if view not in self._prepared:

@@ -7,17 +7,18 @@ from typing import Any, Literal, Protocol
 
 from edge.arrays import Array
 from edge.extras import require_extra
-from edge.model.bundle import Bundle
+from edge.model.bundle import PARTS_GRAPH, Bundle
 
 RuntimeName = Literal["onnx", "torch"]
 
 
 class Runtime(Protocol):
-    takes_any_size: bool
-    """Whether the cells and receivers may be others than the bundle's. The graphs of format 1 are of one size."""
+    """It `locates_parts` if the cells and receivers may be others than the bundle's. Those of format 1 cannot."""
+
+    locates_parts: bool
 
     def run(self, graph: str, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """The outputs of `prepare`, `locate` or `step`, by name. Inputs that the graph does not use are ignored."""
+        """The outputs of one graph, by name. Inputs that the graph does not use are ignored."""
 
 
 class OnnxRuntime:
@@ -40,8 +41,7 @@ class OnnxRuntime:
         self._session = session
         for graph in ("prepare", "locate"):
             session(graph)
-        shapes = {each.name: each.shape for each in session("locate")[0].get_inputs()}
-        self.takes_any_size = not isinstance(shapes["features"][1], int)
+        self.locates_parts = PARTS_GRAPH in graphs
 
     def run(self, graph: str, inputs: Mapping[str, Array]) -> dict[str, Array]:
         session, needed, outputs = self._session(graph)

@@ -13,7 +13,7 @@ from torch import Tensor
 from edge.fingerprint.arrival import DIRECTIONS, LEVELS, SHARES, WINDOWS
 from edge.fingerprint.products import PRODUCTS
 from edge.networks.network import Arrays
-from edge.radio_map.arrays import RadioMap
+from edge.radio_map.arrays import BY_CELL, RadioMap
 
 # The flat parameters start with the logarithms of how much each kind of evidence counts: see `_Weights`.
 WEIGHT_SIZES = (1, 1, SHARES, 1)
@@ -77,15 +77,20 @@ class MapHead:
     def locate(self, arrays: Arrays, features: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
         radio_map, laws = RadioMap.among(arrays), _Laws(*(arrays[name] for name in _Laws._fields))
         seen = _heard(radio_map, laws, features, heard)
-        of_direction, of_shares, of_power = seen.counts.transpose(1, 2).split(1, dim=1)
+        of_direction, of_shares, of_power = seen.counts.mT.split(1, dim=-2)
         energies, miss_db = _energies(radio_map, seen), seen.power - laws.power_mean
         power = _power_of_any_phone(miss_db, laws.power_precision, of_power)
         total = _summed(of_direction, _direction_term(laws, energies)) + _summed(of_shares, _share_term(laws, seen))
-        total = (total + laws.power_weight * power)[:, 0] + seen.counts.flatten(1) @ laws.normalizers
+        total = (total + laws.power_weight * power).squeeze(-2) + seen.counts.flatten(-2) @ laws.normalizers
 
-        best = total.argmax(dim=1, keepdim=True).expand(seen.power.shape)
-        misfit = energies[0].gather(2, best) / laws.usual_energy.expand(miss_db.shape).gather(2, best)
-        return total, misfit.transpose(0, 1) * seen.counts[..., :1]
+        best = total.argmax(dim=-1, keepdim=True).unsqueeze(-3).expand(seen.power.shape)
+        misfit = energies[0].gather(-1, best) / laws.usual_energy.expand(miss_db.shape).gather(-1, best)
+        return total, misfit.transpose(-3, -2) * seen.counts[..., :1]
+
+    def locate_parts(self, arrays: Arrays, features: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
+        """`locate` with an axis of parts in front, and with the tables that it reads as (parts, R, C, their size)."""
+        tables = {name: arrays[name].mT for name in BY_CELL}
+        return self.locate(arrays | tables | {"normalizers": tables["normalizers"].flatten(1, 2)}, features, heard)
 
     def support_loss(self, arrays: Arrays, parameters: Tensor, features: Tensor, heard: Tensor, xy_m: Tensor) -> Tensor:
         """Minus the same terms, at each point's own cell."""
@@ -123,7 +128,7 @@ def _direction_term(laws: _Laws, energies: list[Tensor]) -> Tensor:
 
 def _share_term(laws: _Laws, seen: _Heard) -> Tensor:
     """Student's t. One product gives 1 + the squared error / the degrees of freedom, for all cells."""
-    monomials = torch.cat([seen.shares * seen.shares, seen.shares, seen.power * 0 + 1], dim=2)
+    monomials = torch.cat([seen.shares * seen.shares, seen.shares, seen.power * 0 + 1], dim=-1)
     return (monomials @ laws.share_form).clamp(min=1).log() * (-(_SHARE_FREEDOM + 1) / 2)
 
 
@@ -137,7 +142,7 @@ def _power_of_any_phone(miss_db: Tensor, precision: Tensor, counts: Tensor) -> T
     pull = miss_db * precision
     squared_error = pull * miss_db
     same = _summed(counts, _power_term(squared_error))
-    sureness = counts @ precision[:, 0] + _OTHER_PHONE_DB**-2
+    sureness = _summed(counts, precision) + _OTHER_PHONE_DB**-2
     pulled = _summed(counts, pull)
     other = (pulled * pulled / sureness - _summed(counts, squared_error) - sureness.log()) * 0.5
     return same + _softplus(other - same + (_OTHER_PHONE_LOG_ODDS - math.log(_OTHER_PHONE_DB)))
@@ -176,15 +181,15 @@ def _unflatten(parameters: Tensor, basis: Tensor) -> tuple[_Weights, _Correction
 
 
 def _heard(radio_map: RadioMap[Tensor], laws: _Laws, features: Tensor, heard: Tensor) -> _Heard:
-    *windows, levels = features.transpose(0, 1).split([PRODUCTS] * WINDOWS + [LEVELS], dim=2)
-    shares, power = (levels @ radio_map.level_mix).split([SHARES, LEVELS - SHARES], dim=2)
+    *windows, levels = features.transpose(-3, -2).split([PRODUCTS] * WINDOWS + [LEVELS], dim=-1)
+    shares, power = (levels @ radio_map.level_mix).split([SHARES, LEVELS - SHARES], dim=-1)
     firsts = torch.tensor([0, DIRECTIONS, DIRECTIONS + SHARES], device=heard.device)
-    return _Heard(windows, shares, power, heard.index_select(2, firsts) * laws.mapped)
+    return _Heard(windows, shares, power, heard.index_select(-1, firsts) * laws.mapped.unsqueeze(-3))
 
 
 def _summed(counts: Tensor, by_receiver: Tensor) -> Tensor:
     """(R, points, C) to (points, 1, C), by counts (points, 1, R)."""
-    return counts @ by_receiver.transpose(0, 1)
+    return counts @ by_receiver.transpose(-3, -2)
 
 
 def _softplus(values: Tensor) -> Tensor:

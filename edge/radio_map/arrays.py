@@ -6,6 +6,11 @@ from typing import Any, NamedTuple
 from edge.arrays import Ints
 
 _SAME_IN_EVERY_CELL = ("antennas", "has_rssi", "level_mix")
+# What a position is worked out from and differs by cell: of the map itself, and of what the network prepares.
+BY_CELL = (
+    *("whitening0", "whitening1", "whitening2", "whitening3"),
+    *("direction_bias", "share_form", "power_mean", "power_precision", "normalizers", "usual_energy"),
+)
 
 
 class RadioMap[Values](NamedTuple):

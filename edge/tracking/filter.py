@@ -70,8 +70,11 @@ class Filter:
             elif elsewhere:
                 walked = self._walk.spread(self.heat[device], elapsed_s)
             if elsewhere:
-                before[:], forgotten = walked, max(forgotten**2, _JUMP)
-            before += forgotten * (self._anywhere - before)
+                forgotten = max(forgotten**2, _JUMP)
+                np.multiply(self._anywhere, forgotten, out=before)
+                before[slice(None) if reach is None else reach] += (1 - forgotten) * walked
+            else:
+                before += forgotten * (self._anywhere - before)
             reaches.append(reach)
         return reaches
 

@@ -24,7 +24,7 @@ _LOST_NATS, _USUAL_RATE = 2.2, 0.15  # by which the fit at each receiver falls s
 _ASLEEP_S, _ODD_AGAIN_S = 2.0, 3.0
 _SEARCH_EVERY_S = 2.0
 # Of all devices together, so that searches which can wait never crowd out positions.
-_SEARCHES_HZ, _MOST_SAVED = 4.0, 8.0
+_SEARCHES_HZ, _MOST_SAVED = 2.0, 8.0
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ The bookkeeping is plain Python: a tick brings too few frames to pay for numpy's
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, zip_longest
 
 import numpy as np
 
@@ -144,30 +144,29 @@ class RecentFrames:
             device.ready_s = device.asked_s = math.inf
             oldest_s = newest_s - WINDOW_S
             fresh = [
-                [row if time_s >= oldest_s else _NOT_HEARD for row, time_s in enumerate(link.times_s, link.first_row)]
+                [row for row, time_s in enumerate(link.times_s, link.first_row) if time_s >= oldest_s]
                 for link in device.links
             ]
-            heard = [count for own in fresh if (count := WINDOW_FRAMES - own.count(_NOT_HEARD))]
             times_s.append(newest_s)
-            counts.append(sum(heard) // len(heard))
+            counts.append(sum(map(len, fresh)) // sum(map(bool, fresh)))
             rows += fresh
-        described = self._described.take(rows, 0).swapaxes(1, 2)
+        described = self._described.take(list(zip_longest(*rows, fillvalue=_NOT_HEARD)), 0).transpose(1, 2, 0, 3)
         in_view = np.logical_or.reduce(described == described, axis=(2, 3))  # most links have only one
         pooled = np.full((*in_view.shape, self._extractor.size), np.nan, np.float32)
         pooled[in_view] = self._extractor.pool(described[in_view])
-        return Due(due, times_s, counts, self._by_receiver(pooled, due))
+        return Due(due, times_s, counts, self.by_receiver(pooled, due))
 
     def newest_two(self, device: int) -> tuple[list[float], Floats]:
-        """After `pop_due`: the times of a device's last two frames, and their features (2, views, receivers, size)."""
+        """After `pop_due`: the times of a device's last two frames, and their features (2, links, views, size)."""
         links, times_s, rows = self._devices[device].links, [], []
         for back in (0, 1):
             slots = [(link, (link.slot - back) % WINDOW_FRAMES) for link in links]
-            times_s.append(max(link.times_s[slot] for link, slot in slots))
+            times_s.append(max([link.times_s[slot] for link, slot in slots]))
             oldest_s = times_s[-1] - _SAME_FRAME_S
-            rows += [link.first_row + slot if link.times_s[slot] > oldest_s else _NOT_HEARD for link, slot in slots]
-        return times_s, self._by_receiver(self._described.take(rows, 0), [device, device])
+            rows.append([link.first_row + n if link.times_s[n] > oldest_s else _NOT_HEARD for link, n in slots])
+        return times_s, self._described.take(rows, 0)
 
-    def _by_receiver(self, by_link: Floats, devices: list[int]) -> Floats:
+    def by_receiver(self, by_link: Floats, devices: list[int]) -> Floats:
         """(devices, views, receivers, size) from the features (links, views, size) of these devices' links."""
         receivers = self._usable.shape[1]
         if len(by_link) < len(devices) * receivers:

@@ -21,7 +21,7 @@ _RUNNING_M_S = 3.0
 _SLACK_M, _SLACK_RADII = 0.5, 1.5
 _MEMORY_S = 15.0
 _RAISED_AT, _CLEARED_AT, _MOST_JUMPS = 3.5, 1.0, 7.0  # jumps, each fading with its age
-_LOOK_EVERY_S = 0.5
+_LOOK_EVERY_S, _LOOK_IN_A_CROWD_S = 0.5, 0.9
 _UNLIKE = 1.0  # of the difference between neighbouring survey points, squared
 
 
@@ -59,23 +59,23 @@ class FrameComparer:
     ) -> None:
         self._focus = focus
         self._model, self._recent, self._aligned = model, recent, aligned
-        self._scale = model.bundle.arrays.feature_change[:, None]
+        self._scale = model.bundle.arrays.feature_change
         self._look_s: dict[int, float] = {}
 
     def conflict(self, device: int, now_s: float) -> bool:
         """Whether its two newest frames came from different places. Call it with each of its positions."""
         if now_s < self._look_s.get(device, -math.inf):
             return False
-        self._look_s[device] = now_s + _LOOK_EVERY_S
+        self._look_s[device] = now_s + (_LOOK_IN_A_CROWD_S if self._focus else _LOOK_EVERY_S)
         times_s, pair = self._recent.newest_two(device)
         if self._focus and times_s[0] - times_s[1] > WINDOW_S:
             return False  # they were not pooled, so the positions will jump
         apart = np.fmax(np.square((pair[0] - pair[1]) / self._scale), 0)
         # A burst of noise strikes one receiver, and another place shows at most of them.
-        compared = np.count_nonzero(apart, axis=(0, 2))
-        if 2 * np.count_nonzero(apart.sum(axis=(0, 2)) > _UNLIKE * compared) <= np.count_nonzero(compared):
+        compared = (apart > 0).sum(axis=(1, 2))
+        if 2 * np.count_nonzero(apart.sum(axis=(1, 2)) > _UNLIKE * compared) <= np.count_nonzero(compared):
             return False
-        pair = self._aligned(pair)
+        pair = self._aligned(self._recent.by_receiver(pair.reshape(-1, *pair.shape[2:]), [device, device]))
         if self._focus and not self._focus.is_worth_a_search(device, pair):
             return False
         found = self._model.estimate(self._model.evidence(pair, [1, 1]))

@@ -42,6 +42,7 @@ class Walk:
         self._blurs = [[_blur(axis, step) for axis in lines] for step in steps.tolist()]
         reaches = np.minimum(_REACH_STEPS * steps.clip(0.5), steps + _SLACK_M / floor.cell_m)
         self._reaches = np.rint(reaches).clip(2).astype(int).tolist()
+        self._rings: dict[int, Ints] = {}  # by cell, those around the floor that are near it
         # Makes up for the part of the prior that is lost with the past.
         self._regained = np.exp(floor.log_prior - floor.log_prior.max()).clip(0.1) ** (1 - _PAST_POWER)
         self._regained[floor.inside :] /= 4  # the cells around the floor have no neighbours to spread to
@@ -56,8 +57,8 @@ class Walk:
         return walked
 
     def spread_near(self, heat: Floats, elapsed_s: float) -> tuple[Floats, Ints]:
-        """As `spread`, at a cost that does not grow with the floor, and the only cells that are then not zero."""
-        inside, best, level = self._floor.inside, heat.argmax(), _level(elapsed_s)
+        """As `spread`, at a cost that does not grow with the floor: the chances that are not zero, and their cells."""
+        inside, best, level = self._floor.inside, int(heat.argmax()), _level(elapsed_s)
         warm = (heat > _WARM * heat[best]).nonzero()[0]
         index, reach = self._index.take(warm, 1), (1, self._reaches[level], self._reaches[level])
         ends = zip(index.min(axis=1).tolist(), index.max(axis=1).tolist(), reach, strict=True)
@@ -69,13 +70,12 @@ class Walk:
         grid: Floats = np.bincount(place, start, cell_at.size).astype(np.float32).reshape(cell_at.shape)
         grid = _blurred(grid, along_x[xs, xs], along_y[ys, ys])
         reached = (grid > _WARM * grid.max()) & (cell_at >= 0)
-        ring = inside + (abs(self._place_m[inside:] - self._place_m[best]) < _RING_REACH_M).nonzero()[0]
+        if (ring := self._rings.get(best)) is None:
+            apart_m = abs(self._place_m[inside:] - self._place_m[best])
+            ring = self._rings[best] = inside + np.flatnonzero(apart_m < _RING_REACH_M)
         cells = np.concatenate([cell_at[reached], ring])
         chances = np.concatenate([grid[reached], heat.take(ring) ** _PAST_POWER]) * self._regained.take(cells)
-        walked = np.zeros_like(heat)
-        walked[cells] = chances / chances.sum()
-        cells.sort()
-        return walked, cells
+        return chances / chances.sum(), cells
 
 
 def _level(elapsed_s: float) -> int:
