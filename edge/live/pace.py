@@ -13,7 +13,7 @@ from edge.tracking.recent import LATEST_REPORT_S
 _JUDGE_EVERY_S, _LEAST_TICKS = 0.25, 5
 # Larger batches are cheaper, so a full loop alone is no overload. Ticks that grow this long are.
 # Many receivers alone take 20 ms, which no slower pace would shorten.
-_SLOW_TICK_S, _QUICK_TICK_S = 0.036, 0.028
+_SLOW_TICK_S, _QUICK_TICK_S = 0.045, 0.033
 _SLOWER, _FASTER = 0.85, 1.05
 _IDLE_LOAD, _FASTER_IF_IDLE = 0.6, 1.15
 _LEAST_PACE = 1 / 6

@@ -16,7 +16,7 @@ from edge.model.floor import Estimates, Floor
 from edge.model.near import Near, NearTables, alike, as_one_part, at_cells, is_stored_by_cell, stored_by_cell, telling
 from edge.model.runtime import RuntimeName, open_runtime
 from edge.model.silence import Silence
-from edge.radio_map.arrays import BY_CELL
+from edge.radio_map.arrays import BY_CELL, ONLY_PREPARED_FROM
 from edge.site import Site
 
 # One or two frames cannot outvote a burst of noise or a jump of phase, so they are trusted this much.
@@ -134,18 +134,16 @@ class Model:
         self.evidence(self.trial_features())
         if self.is_large and self._arrays:
             _, self._arrays = self.telling, []
-            self._give_up_basis()
+            self.bundle = replace(self.bundle, arrays=replace(self.bundle.arrays, basis=None))
+            for tables in self._prepared.values():
+                tables.pop("basis", None)
             for view in self._prepared:
                 self._store_by_cell(view)
         return self
 
-    def _give_up_basis(self) -> None:
-        self.bundle = replace(self.bundle, arrays=replace(self.bundle.arrays, basis=None))
-        for tables in self._prepared.values():
-            tables.pop("basis", None)
-
     def _store_by_cell(self, view: int) -> None:
         tables, views = self._prepared[view], list(self.bundle.arrays.views)
+        tables |= {name: tables[name][:, :0].copy() for name in ONLY_PREPARED_FROM}
         tables |= {name: stored_by_cell(tables[name], len(self.receivers)) for name in BY_CELL}
         views[view] = replace(views[view], network={name: tables[name] for name in views[view].network})
         self.bundle = replace(self.bundle, arrays=replace(self.bundle.arrays, views=tuple(views)))

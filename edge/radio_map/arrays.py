@@ -11,6 +11,7 @@ BY_CELL = (
     *("whitening0", "whitening1", "whitening2", "whitening3"),
     *("direction_bias", "share_form", "power_mean", "power_precision", "normalizers", "usual_energy"),
 )
+ONLY_PREPARED_FROM = ("log_norm", "level_mean", "level_spread")
 
 
 class RadioMap[Values](NamedTuple):

@@ -17,11 +17,12 @@ from edge.tracking.recent import Due, RecentFrames
 
 _CUTTING_COSTS = 8  # times as much for each cell and receiver as a search of everything
 _NEAR_RECEIVERS = 8
+_SPARED_RECEIVERS = 2  # of those, under overload: that saves more than a lower rate does, and adds little error
 _LOYALTY = 1.3  # a receiver that takes over has no frames yet
 _DOWN_AFTER_S = 3.0
 _HEARD_BY_ALL_AFTER_S = 0.4  # of silence at the near receivers: the device may be out of their range
 _LOST_NATS, _USUAL_RATE = 2.2, 0.15  # by which the fit at each receiver falls short of the device's usual one
-_ASLEEP_S, _ODD_AGAIN_S = 2.0, 3.0
+_OFTEN_S, _ASLEEP_S, _ODD_AGAIN_S = 0.5, 2.0, 3.0
 _SEARCH_EVERY_S = 2.0
 # Of all devices together, so that searches which can wait never crowd out positions.
 _SEARCHES_HZ, _MOST_SAVED = 2.0, 8.0
@@ -115,14 +116,17 @@ class Focus:
         fits_nats = evidence.fit_nats(due.frames).tolist()
         views = np.isfinite(due.features[..., DIRECTIONS]).sum(axis=2).argmax(axis=1).tolist()
         for row, (index, device, time_s) in enumerate(zip(due.devices, devices, due.time_s, strict=True)):
-            woke_elsewhere = moved[row] and time_s - device.located_s > _ASLEEP_S
+            since_s = time_s - device.located_s
+            woke_elsewhere = moved[row] and since_s > _ASLEEP_S
             planned, device.search_next = device.search_next, False
             device.located_s, device.near = time_s, near[row]
             if device.near:
                 lost = self._is_lost(device, views[row], fits_nats[row])
                 if not (lost or planned or (woke_elsewhere and self._may_search())):
                     continue
-                if len(again) >= self._most_searches and evidence.heard[row].any():
+                # One that is located often is soon searched for anyway, and by more receivers.
+                can_wait = lost and not planned and since_s < _OFTEN_S and not self._may_search()
+                if (can_wait or len(again) >= self._most_searches) and evidence.heard[row].any():
                     device.search_next = True
                     continue
                 again.append(row)
@@ -145,15 +149,16 @@ class Focus:
         again, device.odd_pair_s = device.located_s - device.odd_pair_s < _ODD_AGAIN_S, device.located_s
         return again and self._may_search()  # once may be a burst of noise
 
-    def follow(self, devices: list[int], cells: list[int], silent_s: Floats) -> None:
+    def follow(self, devices: list[int], cells: list[int], silent_s: Floats, *, overloaded: bool) -> None:
         """Choose the receivers for the devices' new cells of the grid, given for how long each has brought nothing."""
         up = np.where(silent_s < _DOWN_AFTER_S, np.float32(1), np.float32(1e-3))
+        count = _NEAR_RECEIVERS - _SPARED_RECEIVERS * overloaded
         for index, cell in zip(devices, cells, strict=True):
             device = self._devices[index]
-            if len(self._all) > _NEAR_RECEIVERS and (cell != device.cell or index not in self._narrowed):
+            if len(self._all) > count and (cell != device.cell or index not in self._narrowed):
                 worth = self._telling[cell] * up
                 worth[device.receivers] *= _LOYALTY
-                device.cell, device.receivers = cell, np.sort(worth.argsort()[-_NEAR_RECEIVERS:])
+                device.cell, device.receivers = cell, np.sort(worth.argsort()[-count:])
             self._listen(index, self._all if device.search_next else device.receivers)
 
     def _is_lost(self, device: _Device, view: int, fit_nats: float) -> bool:

@@ -124,7 +124,7 @@ class Locator:
         if tracker:
             if heard:
                 tracker.hear(heard, now_s, 1 / self.rate_hz)
-            if fixes := tracker.fix(now_s, 1 / self.rate_hz):
+            if fixes := tracker.fix(now_s, 1 / self.rate_hz, overloaded=self.rate_hz < self._settings.position_rate_hz):
                 events += self._positions(tracker, fixes, unix_offset_s)
         if now_s - self._health_s >= _HEALTH_EVERY_S:
             self._health_s, self._started_s = now_s, min(self._started_s, now_s)

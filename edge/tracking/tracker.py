@@ -85,7 +85,7 @@ class Tracker:
                     self.keeper.hear_beacons(receiver, heard.table[np.array(beacons)], now_s)
         self._recent.add(heard.table, links, period_s)
 
-    def fix(self, now_s: float, period_s: float) -> Fixes | None:
+    def fix(self, now_s: float, period_s: float, *, overloaded: bool = False) -> Fixes | None:
         """The positions that are due, if any are."""
         if (due := self._recent.pop_due(now_s, period_s)) is None:
             return None
@@ -100,7 +100,8 @@ class Tracker:
         self.keeper.observe(now_s, settled, moved, evidence, estimates, searched)
         frames_conflict = [self._comparer.conflict(device, now_s) for device in due.devices]
         if self._focus:
-            self._focus.follow(due.devices, self.filter.likeliest_cells(due.devices), now_s - self._heard_s)
+            cells = self.filter.likeliest_cells(due.devices)
+            self._focus.follow(due.devices, cells, now_s - self._heard_s, overloaded=overloaded)
         return Fixes(due.devices, due.time_s, moved, frames_conflict, evidence, estimates, aligned, due.frames)
 
     def _evidence(self, due: Due, aligned: Floats, moved: Bools) -> tuple[Evidence, Bools | None]:

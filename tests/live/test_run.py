@@ -65,12 +65,12 @@ def test_the_service_starts_with_the_previous_model_if_the_card_lost_the_active_
 def test_the_pace_falls_until_ticks_are_short_and_recovers():
     governor, now_s = Governor(), 1000.0
 
-    def work(full_share, seconds):
-        """Ticks of a loop whose work is this share of the time at the full pace, and 2 ms besides."""
+    def work(full_share, seconds, fixed_s=0.002):
+        """Ticks of a loop whose work is this share of the time at the full pace, and some besides."""
         nonlocal now_s
         tick_s, until_s = 0.01, now_s + seconds
         while now_s < until_s:
-            work_s = min(0.002 + tick_s * full_share * governor.pace, 0.1)
+            work_s = min(fixed_s + tick_s * full_share * governor.pace, 0.1)
             now_s += (tick_s := max(work_s, 0.01))
             governor.note(work_s, now_s)
         return tick_s
@@ -78,8 +78,10 @@ def test_the_pace_falls_until_ticks_are_short_and_recovers():
     work(0.6, 5)
     governor.note(0.5, now_s := now_s + 0.5)  # one stall is no overload
     assert governor.pace == 1
-    assert work(2.0, 15) < 0.03
+    assert work(2.0, 15) < 0.06
     assert 0.3 < governor.pace < 0.5
     assert governor.overloaded
     work(0.3, 10)
     assert (governor.pace, governor.overloaded) == (1, False)
+    work(0.3, 10, fixed_s=0.02)  # as with many receivers, or on a slow box
+    assert governor.pace == 1

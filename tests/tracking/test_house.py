@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from edge.model.model import Model
+from edge.model.near import Near
 from edge.nexmon import FrameAssembler, Packets
 from edge.radio import ByReceiver
 from edge.site import Device, site_toml
@@ -104,6 +105,25 @@ def test_on_a_large_site_the_near_receivers_do_about_as_well_as_all(whole, large
     assert near.errors_m().mean() < 1.25 * everything.errors_m().mean()
     asked = [len(each.receivers) for each in near.positions(after_s=1)]
     assert np.median(asked) == NEAR_RECEIVERS < max(asked), "all are asked now and then"
+
+
+def test_under_overload_fewer_receivers_are_asked(large):
+    stage = staged(large)
+    stage.locator.rate_hz *= 0.85
+    assert np.median([len(each.receivers) for each in stage.walk(5).positions(after_s=1)]) == NEAR_RECEIVERS - 2
+
+
+def test_tables_that_are_stored_by_cell_give_the_same_evidence(whole, large):
+    features = whole.trial_features() + np.random.default_rng(0).uniform(0, 0.1, whole.extractor.size).astype("f")
+    wanted, cells = whole.evidence(features).log_likelihood, np.arange(0, 900, 7)
+    np.testing.assert_allclose(large.evidence(features).log_likelihood, wanted, rtol=1e-3)
+    for found in (
+        large.at(cells).evidence(features).log_likelihood,
+        large.evidence(features, near=[Near(cells, np.arange(6)), Near(cells[:9], np.arange(6))]).log_likelihood[
+            :, cells
+        ],
+    ):
+        np.testing.assert_allclose(np.diff(found[:, :9]), np.diff(wanted[:, cells[:9]]), atol=0.1)
 
 
 @pytest.mark.parametrize("out_of_range", [False, True])
