@@ -139,6 +139,7 @@ class Model:
                 tables.pop("basis", None)
             for view in self._prepared:
                 self._store_by_cell(view)
+            self.evidence(self.trial_features())  # by another graph now
         return self
 
     def _store_by_cell(self, view: int) -> None:
