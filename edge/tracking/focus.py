@@ -38,6 +38,7 @@ class _Device:
     usual_nats: dict[int, float] = field(default_factory=dict)  # by view
     odd_pair_s: float = -math.inf
     search_next: bool = False
+    waited: bool = False  # it fitted badly, and its search was put off
 
 
 class Focus:
@@ -122,12 +123,14 @@ class Focus:
             device.located_s, device.near = time_s, near[row]
             if device.near:
                 lost = self._is_lost(device, views[row], fits_nats[row])
+                # After the stairs, the next floor's receivers have taken over by now.
+                planned, device.waited = planned and (lost or not device.waited), False
                 if not (lost or planned or (woke_elsewhere and self._may_search())):
                     continue
                 # One that is located often is soon searched for anyway, and by more receivers.
                 can_wait = lost and not planned and since_s < _OFTEN_S and not self._may_search()
                 if (can_wait or len(again) >= self._most_searches) and evidence.heard[row].any():
-                    device.search_next = True
+                    device.search_next, device.waited = True, can_wait
                     continue
                 again.append(row)
                 # Just after a jump the frames are of both places, and of few receivers, so it is searched for twice.

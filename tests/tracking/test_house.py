@@ -126,8 +126,10 @@ def test_tables_that_are_stored_by_cell_give_the_same_evidence(whole, large):
         np.testing.assert_allclose(np.diff(found[:, :9]), np.diff(wanted[:, cells[:9]]), atol=0.1)
 
 
+@pytest.mark.parametrize("spare_searches", [0, 8])
 @pytest.mark.parametrize("out_of_range", [False, True])
-def test_a_device_that_reappears_elsewhere_is_found_within_a_second(large, monkeypatch, out_of_range):
+def test_a_device_that_reappears_elsewhere_is_found_within_a_second(large, monkeypatch, out_of_range, spare_searches):
+    monkeypatch.setattr("edge.tracking.focus._MOST_SAVED", spare_searches)
     monkeypatch.setattr("edge.tracking.focus._SEARCH_EVERY_S", 1e9)
     stage = staged(large)
     near = stage.stand(KITCHEN, 2).positions()[-1].receivers
