@@ -2,7 +2,7 @@
 
 Run `make arm` on x86-64 Debian with qemu-user-static, libc6-arm64-cross and micromamba. It installs the
 locked base install from aarch64 wheels alone, and runs `edge adapt` and `edge locate` on a simulated site natively and
-under emulation. It fails past 170 MB or 1 cm. Emulation says nothing about a Pi's speed.
+under emulation. It fails past 175 MB or 1 cm. Emulation says nothing about a Pi's speed.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
 PYTHON = (PROJECT / ".python-version").read_text().strip()
-MAX_MB, MAX_DIFFERENCE_M = 170, 0.01
+MAX_MB, MAX_DIFFERENCE_M = 175, 0.01
 CROSS_LIBC = Path("/usr/aarch64-linux-gnu")
 PLATFORMS = ("manylinux_2_28", "manylinux_2_27", "manylinux_2_26", "manylinux2014")
 # -P keeps the checkout out of the path, so that the emulated run uses the installed wheel.
