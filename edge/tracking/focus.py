@@ -158,7 +158,7 @@ class Focus:
         count = _NEAR_RECEIVERS - _SPARED_RECEIVERS * overloaded
         for index, cell in zip(devices, cells, strict=True):
             device = self._devices[index]
-            if len(self._all) > count and (cell != device.cell or index not in self._narrowed):
+            if len(self._all) > _NEAR_RECEIVERS and (cell != device.cell or index not in self._narrowed):
                 worth = self._telling[cell] * up
                 worth[device.receivers] *= _LOYALTY
                 device.cell, device.receivers = cell, np.sort(worth.argsort()[-count:])

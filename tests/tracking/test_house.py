@@ -113,6 +113,15 @@ def test_under_overload_fewer_receivers_are_asked(large):
     assert np.median([len(each.receivers) for each in stage.walk(5).positions(after_s=1)]) == NEAR_RECEIVERS - 2
 
 
+def test_a_site_of_few_receivers_has_them_all_after_an_overload(large, monkeypatch):
+    monkeypatch.setattr("edge.tracking.focus._NEAR_RECEIVERS", len(large.receivers))
+    stage = staged(large)
+    full_hz, stage.locator.rate_hz = stage.locator.rate_hz, 0.85 * stage.locator.rate_hz
+    stage.walk(2)
+    stage.locator.rate_hz = full_hz
+    assert np.median([len(each.receivers) for each in stage.walk(5).positions(after_s=1)]) >= len(large.receivers) - 1
+
+
 def test_tables_that_are_stored_by_cell_give_the_same_evidence(whole, large):
     features = whole.trial_features() + np.random.default_rng(0).uniform(0, 0.1, whole.extractor.size).astype("f")
     wanted, cells = whole.evidence(features).log_likelihood, np.arange(0, 900, 7)
