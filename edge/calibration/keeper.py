@@ -119,10 +119,7 @@ class CalibrationKeeper:
         self._cells.append(self._likely_cells(evidence.log_likelihood[row]))
         self._places += evidence.heard[row]
         self._misfit += _MISFIT_RATE * np.nan_to_num(np.minimum(evidence.misfit[row], _MOST_MISFIT) - self._misfit)
-        all_is_well = (
-            all(each.state is PhaseState.ALIGNED for each in self.calibrations) and not self.drift.drifted.any()
-        )
-        if now_s >= self._check_s and not all_is_well:
+        if now_s >= self._check_s:
             self._check_phases(now_s, evidence.misfit[row])
         if moved[row] and searched is None:
             self._check_drift(now_s, features[row], evidence, estimates, row)

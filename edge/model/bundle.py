@@ -221,8 +221,8 @@ def _unpack(archive: zipfile.ZipFile, path: Path | str, with_survey: bool) -> Bu
     def array(name: str) -> Array:
         return np.frombuffer(bytearray(verified(f"arrays/{name}")), "<f4").reshape(manifest.shapes[name])
 
-    has_parts = f"{PARTS_GRAPH}.onnx" in manifest.sha256
-    graphs = {name: verified(f"{name}.onnx") for name in (*GRAPHS, *[PARTS_GRAPH] * has_parts)}
+    names = (*GRAPHS, PARTS_GRAPH) if f"{PARTS_GRAPH}.onnx" in manifest.sha256 else GRAPHS
+    graphs = {name: verified(f"{name}.onnx") for name in names}
     stored = {name: array(name) for name in manifest.shapes if with_survey or not name.startswith(SURVEY_PREFIX)}
     arrays = ModelArrays.from_stored(stored, len(manifest.spec.views))
     return Bundle(manifest.spec, arrays, graphs, _name(text), stored_survey(stored))

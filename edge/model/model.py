@@ -133,7 +133,8 @@ class Model:
         """
         self.evidence(self.trial_features())
         if self.is_large and self._arrays:
-            _, self._arrays = self.telling, []
+            self.telling = telling(self.bundle)  # while the levels that it needs are still there
+            self._arrays = []
             self.bundle = replace(self.bundle, arrays=replace(self.bundle.arrays, basis=None))
             for tables in self._prepared.values():
                 tables.pop("basis", None)

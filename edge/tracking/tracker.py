@@ -85,7 +85,7 @@ class Tracker:
                     self.keeper.hear_beacons(receiver, heard.table[np.array(beacons)], now_s)
         self._recent.add(heard.table, links, period_s)
 
-    def fix(self, now_s: float, period_s: float, *, overloaded: bool = False) -> Fixes | None:
+    def fix(self, now_s: float, period_s: float, *, overloaded: bool) -> Fixes | None:
         """The positions that are due, if any are."""
         if (due := self._recent.pop_due(now_s, period_s)) is None:
             return None

@@ -21,7 +21,7 @@ _RUNNING_M_S = 3.0
 _SLACK_M, _SLACK_RADII = 0.5, 1.5
 _MEMORY_S = 15.0
 _RAISED_AT, _CLEARED_AT, _MOST_JUMPS = 3.5, 1.0, 7.0  # jumps, each fading with its age
-_LOOK_EVERY_S, _LOOK_IN_A_CROWD_S = 0.5, 0.9
+_LOOK_EVERY_S, _LOOK_ON_A_LARGE_SITE_S = 0.5, 0.9
 _UNLIKE = 1.0  # of the difference between neighbouring survey points, squared
 
 
@@ -66,7 +66,7 @@ class FrameComparer:
         """Whether its two newest frames came from different places. Call it with each of its positions."""
         if now_s < self._look_s.get(device, -math.inf):
             return False
-        self._look_s[device] = now_s + (_LOOK_IN_A_CROWD_S if self._focus else _LOOK_EVERY_S)
+        self._look_s[device] = now_s + (_LOOK_ON_A_LARGE_SITE_S if self._focus else _LOOK_EVERY_S)
         times_s, pair = self._recent.newest_two(device)
         if self._focus and times_s[0] - times_s[1] > WINDOW_S:
             return False  # they were not pooled, so the positions will jump
